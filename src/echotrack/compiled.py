@@ -1,0 +1,28 @@
+"""The one way that echotrack compiles a function."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, TypeVar, cast, overload
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+@overload
+def kernel(function: Function, /) -> Function: ...
+@overload
+def kernel(**options: Any) -> Callable[[Function], Function]: ...
+def kernel(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
+    """Compile on the first call, release the GIL, divide as NumPy does, and keep the machine code on disk.
+
+    `options` go to `numba.njit`, as in `@kernel(inline="always")`.
+    """
+
+    def compile_lazily(function: Function) -> Function:
+        dispatcher: Any = numba.njit(nogil=True, error_model="numpy", **options)(function)
+        with suppress(RuntimeError):  # Numba found no writable folder, so each process compiles for itself.
+            dispatcher.enable_caching()
+        return cast(Function, dispatcher)
+
+    return compile_lazily(function) if function else compile_lazily

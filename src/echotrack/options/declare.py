@@ -1,0 +1,16 @@
+"""What a setting is declared with. The command's help imports this, so it must stay light."""
+
+from dataclasses import field
+from typing import Annotated, Any
+
+from annotated_types import Ge, Gt, Le, Lt
+
+Positive = Annotated[float, Gt(0), Lt(float("inf"))]
+NonNegative = Annotated[float, Ge(0), Lt(float("inf"))]
+Probability = Annotated[float, Gt(0), Le(1)]
+Count = Annotated[int, Ge(0)]
+
+
+def option(description: str, default: Any = None) -> Any:
+    """A dataclass field with the sentence that the help and the reference show for it."""
+    return field(default=default, metadata={"help": description})

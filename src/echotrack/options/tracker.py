@@ -1,0 +1,8 @@
+"""Settings of the tracker."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrackerOptions:
+    """Tracker"""
