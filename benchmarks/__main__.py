@@ -9,8 +9,8 @@ import sys
 from pathlib import Path
 
 # One thread for everyone. The libraries read these when they are first imported.
-for library in ("ECHOTRACK", "OMP_NUM", "OPENBLAS_NUM", "MKL_NUM", "OPENCV_FOR_THREADS_NUM"):
-    os.environ[library if library.endswith("THREADS_NUM") else f"{library}_THREADS"] = "1"
+for variable in ("ECHOTRACK_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"):
+    os.environ[variable] = "1"
 os.environ["XLA_FLAGS"] = "--xla_cpu_multi_thread_eigen=false intra_op_parallelism_threads=1"
 
 if __name__ == "__main__":
@@ -20,7 +20,5 @@ if __name__ == "__main__":
         if hasattr(module, "rows"):
             print(f"\n### {name}\n\n| Work | Measured | Goal |\n|---|---|---|")
             for row in module.rows():
-                print(
-                    f"| {row.work} | {row.result} | {row.goal}{', missed' if row.met is not None and not row.met else ''} |",
-                    flush=True,
-                )
+                goal = row.goal if row.met is None or row.met else f"{row.goal}, **missed**"
+                print(f"| {row.work} | {row.result} | {goal} |", flush=True)

@@ -18,4 +18,4 @@ def to_polar(x: ArrayLike, y: ArrayLike) -> tuple[Floats, Floats]:
 
 def wrap_angle(angle: ArrayLike) -> Floats:
     """The same angle (rad) within ±π."""
-    return np.asarray(angle - 2 * np.pi * np.round(np.divide(angle, 2 * np.pi)))
+    return np.asarray(np.subtract(angle, 2 * np.pi * np.round(np.divide(angle, 2 * np.pi))))
