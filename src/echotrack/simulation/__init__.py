@@ -1,0 +1,5 @@
+"""Scenes with truth."""
+
+from echotrack.simulation.standard import standard_scene
+
+__all__ = ["standard_scene"]
