@@ -1,0 +1,1 @@
+"""Samples to frames, and hits to detections."""

@@ -1,0 +1,45 @@
+"""Recordings whose frames are pictures of the ground."""
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from echotrack import columns
+from echotrack.geometry import Floats
+from echotrack.radar.merging import Columns, Groups, Hits, extent
+from echotrack.radar.recording import Recording
+
+
+class ImageRecording(Recording):
+    """Frames on the axes ("y", "x"). A subclass reads them, and says where their cells are.
+
+    Attributes:
+        cell_size: The height and width of a cell (m), or ones where they are not known.
+        merge_distance: Hits this near (in the unit of `cell_size`) are one detection. None chooses from their sizes.
+    """
+
+    wrap: tuple[bool, ...] = (False, False)
+    cell_size: tuple[float, float] = (1.0, 1.0)
+    merge_distance: float | None = None
+
+    def locate(self, row: Floats, column: Floats) -> Columns:
+        """The position columns for fractional cell indices. A whole number is the middle of a cell."""
+        return {columns.X: column, columns.Y: row}
+
+    def measure(self, index: int, frame: xr.DataArray, hits: pd.DataFrame) -> pd.DataFrame:
+        cells = Hits.of(hits, frame.dims)
+        height, width = self.cell_size
+        if self.merge_distance is None:
+            groups = Groups.by_size(cells)
+        else:
+            groups = Groups(cells, self.merge_distance / height, self.merge_distance / width)
+        rows, across = groups.extent()
+        return pd.DataFrame(
+            {
+                columns.TIME: np.full(len(groups), self.times[index]),
+                **self.locate(*groups.centre()),
+                **groups.evidence(),
+                extent(columns.X): across * width,
+                extent(columns.Y): rows * height,
+            }
+        )
