@@ -1,0 +1,57 @@
+"""Sizes that the compiler knows, and scratch arrays that cost no allocation.
+
+Numba unrolls a small matrix loop only if its length is a constant. A tuple's length is part of its type, so kernels
+take each size as a tuple of that length, and stay cacheable.
+"""
+
+from collections.abc import Sized
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+from numba.np.arrayobj import populate_array
+
+Size = Sized
+
+LARGEST_FIXED = 9
+STACK_VALUES = 2 * LARGEST_FIXED * 2 * LARGEST_FIXED
+
+
+@cache
+def fixed(length: int) -> Size:
+    """A size to pass to a kernel. Unrolling gains nothing on large ones, so they all share one compilation."""
+    return (0,) * length if length <= LARGEST_FIXED else np.empty(length, np.uint8)
+
+
+@intrinsic
+def scratch(_: Any, shape: Any) -> Any:
+    """`np.empty(shape)` for a kernel's own use, on the stack if it is small. Never return it, or a view of it."""
+    array_type = types.Array(types.float64, len(shape), "C")
+    signature = array_type(types.UniTuple(types.intp, len(shape)))
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        lengths = cgutils.unpack_tuple(builder, arguments[0])
+        item_size = cgutils.intp_t(8)
+        strides = [item_size]
+        for length in reversed(lengths):
+            strides.insert(0, builder.mul(strides[0], length))
+        array = context.make_array(array_type)(context, builder)
+        with builder.if_else(builder.icmp_unsigned("<=", strides[0], cgutils.intp_t(8 * STACK_VALUES))) as (
+            fits,
+            large,
+        ):
+            with fits:
+                data = cgutils.alloca_once(builder, context.get_data_type(types.float64), STACK_VALUES)
+                populate_array(array, data=data, shape=lengths, strides=strides[1:], itemsize=item_size, meminfo=None)
+            with large:
+                array._setvalue(context.compile_internal(builder, _on_heap, signature, arguments))
+        return array._getvalue()
+
+    return signature, generate
+
+
+def _on_heap(shape: tuple[int, ...]) -> Any:
+    return np.empty(shape)
