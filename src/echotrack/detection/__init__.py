@@ -1,0 +1,1 @@
+"""Power arrays to thresholds, p-values and hits."""

@@ -1,0 +1,133 @@
+"""The window: which cells around the cell under test are its reference cells."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from echotrack.errors import InputError
+
+MAX_REFERENCE_CELLS = 2**16
+MAX_WINDOW_CELLS = 2**20  # with the guard cells
+
+Box = tuple[range, ...]  # the offsets from the cell under test along each axis
+
+
+@dataclass(frozen=True)
+class Window:
+    """A box of half-width `train + guard` less a box of half-width `guard`. Each field has one entry an axis."""
+
+    train: tuple[int, ...]
+    guard: tuple[int, ...]
+    wrap: tuple[bool, ...]
+
+    def __post_init__(self) -> None:
+        if self.size == 0:
+            raise InputError("The window has no reference cells: train must be 1 or more along some axis")
+        if self.size > MAX_REFERENCE_CELLS or _box_size(self.reach) > MAX_WINDOW_CELLS:
+            raise InputError(
+                f"The window of train={self.train} and guard={self.guard} is too large: the limits are "
+                f"{MAX_REFERENCE_CELLS:,} reference cells, and {MAX_WINDOW_CELLS:,} cells with the guard"
+            )
+
+    @property
+    def ndim(self) -> int:
+        return len(self.train)
+
+    @cached_property
+    def reach(self) -> tuple[int, ...]:
+        """The half-width along each axis."""
+        return tuple(train + guard for train, guard in zip(self.train, self.guard, strict=True))
+
+    @cached_property
+    def size(self) -> int:
+        """The number of reference cells, N."""
+        return _box_size(self.reach) - _box_size(self.guard)
+
+    @cached_property
+    def halves(self) -> tuple[tuple[Box, ...], tuple[Box, ...]]:
+        """The reference cells before the cell under test along the last axis, and their mirror image, as boxes.
+
+        Those that are level with it along the last axis are shared out in the same way by the axis before.
+        """
+        first: list[Box] = []
+        for axis in range(self.ndim):
+            before, level = range(-self.reach[axis], 0), (range(1),) * (self.ndim - 1 - axis)
+            first.append((*map(_span, self.reach[:axis]), before[: self.train[axis]], *level))
+            first += [(*box, before[self.train[axis] :], *level) for box in self._ring(axis)]
+        first = [box for box in first if all(box)]
+        return tuple(first), tuple(tuple(range(1 - run.stop, 1 - run.start) for run in box) for box in first)
+
+    @cached_property
+    def boxes(self) -> tuple[Box, ...]:
+        """All the reference cells, as a few boxes that do not overlap."""
+        return tuple(box for box in self._ring(self.ndim) if all(box))
+
+    @cached_property
+    def offsets(self) -> NDArray[np.intp]:
+        """(N, ndim): where each reference cell lies, in order along the last axis, so the first half comes first."""
+        offsets = np.array([offset for box in self.boxes for offset in product(*box)])
+        return offsets[np.lexsort(offsets.T)]
+
+    def _ring(self, ndim: int) -> list[Box]:
+        """The boxes of the window's first `ndim` axes."""
+        if ndim == 0:
+            return []
+        reach, guard = self.reach[ndim - 1], self.guard[ndim - 1]
+        sides = range(-reach, -guard), range(guard + 1, reach + 1)
+        outer = [(*map(_span, self.reach[: ndim - 1]), side) for side in sides]
+        return outer + [(*box, _span(guard)) for box in self._ring(ndim - 1)]
+
+    def check(self, shape: Sequence[int]) -> None:
+        """Refuse an array that the window cannot slide over."""
+        if len(shape) < self.ndim:
+            raise InputError(f"The window spans {self.ndim} axes, and the array's shape is {tuple(shape)}")
+        for length, reach, wrap in zip(shape[-self.ndim :], self.reach, self.wrap, strict=True):
+            if wrap and 0 < length <= 2 * reach:
+                raise InputError(
+                    f"The window is {2 * reach + 1} cells wide along a wrapped axis of {length}, so it would meet "
+                    "itself: lower train or guard"
+                )
+
+
+def per_axis(**settings: Any) -> list[Any]:
+    """Each of train, guard and wrap as a tuple with one entry an axis. One that is None stays None."""
+    given = {name: np.array(value, dtype=object) for name, value in settings.items() if value is not None}
+    lengths = {len(value) for value in given.values() if value.ndim}
+    if len(lengths) > 1 or 0 in lengths or any(value.ndim > 1 for value in given.values()):
+        found = ", ".join(f"{name}={settings[name]!r}" for name in given)
+        raise InputError(f"Give one value, or one for each axis of the window, not {found}")
+    ndim = max(lengths, default=1)
+    return [
+        tuple(_flag(entry) if name == "wrap" else whole_number(entry, name) for entry in np.resize(given[name], ndim))
+        if name in given
+        else None
+        for name in settings
+    ]
+
+
+def whole_number(value: object, name: str, least: int = 0) -> int:
+    """The value as an int, or an error that names it."""
+    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
+        raise InputError(f"{name} must be a whole number of {least} or more, not {value!r}")
+    return int(value)
+
+
+def _flag(value: object) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise InputError(f"wrap must be True or False, not {value!r}")
+    return bool(value)
+
+
+def _span(half_width: int) -> range:
+    return range(-half_width, half_width + 1)
+
+
+def _box_size(half_widths: Sequence[int]) -> int:
+    return math.prod(2 * half_width + 1 for half_width in half_widths)
