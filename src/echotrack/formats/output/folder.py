@@ -1,0 +1,165 @@
+"""The output folder, which changes from one run's files to the next's all at once, and never loses a user's file.
+
+A hidden record holds the digest of each file that the last run wrote. Only files that still match it are ours.
+
+No system call renames several files at once, and the folder itself cannot be swapped: it may be the working
+directory. So for a moment each name is a link through one switch, which is turned from the old files to the new.
+Where links cannot be made, the old files step aside before the new come in, and the next run finishes the move.
+"""
+
+import hashlib
+import json
+import os
+import secrets
+import shutil
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from echotrack.errors import InputError
+
+RECORD = ".echotrack.json"
+SETTINGS, SETTINGS_BESIDE = "settings.toml", "settings.used.toml"
+_WORK = ".echotrack-work-"
+
+
+def check_output(
+    directory: Path, names: Iterable[str], inputs: Collection[Path] = (), settings: Path | None = None
+) -> None:
+    """Refuse now, before long work, if `output_folder` would refuse to write files of these names."""
+    with _writing(directory):
+        nearest = next(path for path in (directory.absolute(), *directory.absolute().parents) if os.path.lexists(path))
+        if not nearest.is_dir():
+            raise InputError(f"{nearest} is not a folder, so the output cannot go there")
+        if not os.access(nearest, os.W_OK):
+            raise InputError(f"cannot write to {directory}: permission denied")
+        _recover(directory)
+        _destinations(directory, names, _replaceable(directory, inputs, settings), inputs, settings)
+
+
+@contextmanager
+def output_folder(directory: Path, inputs: Collection[Path] = (), settings: Path | None = None) -> Iterator[Path]:
+    """Give an empty folder to write files into. If the block ends well, they replace the last run's in `directory`.
+
+    `inputs` are never replaced or removed. `settings` is the settings file that was given: if it is the folder's own
+    settings.toml and the user wrote or edited it, it stays, and the new one becomes settings.used.toml.
+    """
+    check_output(directory, ())
+    made = [path for path in (directory, *directory.parents) if not path.exists()]
+    with _writing(directory):
+        try:
+            directory.mkdir(parents=True, exist_ok=True)
+            work = directory / f"{_WORK}{secrets.token_hex(4)}"
+            try:
+                staging = work / "new"
+                staging.mkdir(parents=True)
+                yield staging
+                old = _replaceable(directory, inputs, settings)
+                names = sorted(path.name for path in staging.iterdir())
+                new = _destinations(directory, names, old, inputs, settings)
+                for name, destination in zip(names, new, strict=True):
+                    (staging / name).rename(staging / destination)
+                record = {"format": 1, "sha256": {name: _digest(staging / name) for name in new}}
+                (staging / RECORD).write_text(json.dumps(record, indent=1), encoding="utf-8")
+                for path in staging.iterdir():
+                    with path.open("rb+") as file:
+                        os.fsync(file.fileno())
+                _switch(work, sorted({*old, *new, RECORD}))
+            finally:
+                _settle(work)
+        finally:
+            for path in made:
+                with suppress(OSError):  # It goes only if nothing came of it.
+                    path.rmdir()
+
+
+@contextmanager
+def _writing(directory: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"cannot write to {directory}: {error.strerror or error}") from error
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _is_among(path: Path, others: Iterable[Path | None]) -> bool:
+    return path.exists() and any(other and other.exists() and path.samefile(other) for other in others)
+
+
+def _replaceable(directory: Path, inputs: Collection[Path], settings: Path | None) -> set[str]:
+    """The last run's files that are still as it left them, and are not being read now."""
+    try:
+        digests = dict(json.loads((directory / RECORD).read_bytes())["sha256"])
+    except (FileNotFoundError, ValueError, TypeError, KeyError):
+        return set()
+    files = (path for path in directory.iterdir() if path.name in digests and path.is_file() and not path.is_symlink())
+    unused = (path for path in files if _is_among(path, [settings]) or not _is_among(path, inputs))
+    return {path.name for path in unused if _digest(path) == digests[path.name]}
+
+
+def _destinations(
+    directory: Path, names: Iterable[str], replaceable: set[str], inputs: Collection[Path], settings: Path | None
+) -> list[str]:
+    """The name that each new file will have."""
+    keep_settings = SETTINGS not in replaceable and _is_among(directory / SETTINGS, [settings])
+    destinations = [SETTINGS_BESIDE if name == SETTINGS and keep_settings else name for name in names]
+    for name in destinations:
+        if name not in replaceable and os.path.lexists(path := directory / name):
+            why = "is an input" if _is_among(path, inputs) else "was not written by echotrack, or has been edited"
+            raise InputError(f"{path} {why}, so it will not be overwritten. Move it, or choose another output folder")
+    return destinations
+
+
+def _switch(work: Path, names: list[str]) -> None:
+    """Make the new files the ones that count. Until the last rename, the old ones do."""
+    directory, old, link = work.parent, work / "old", work / "link"
+    old.mkdir()
+    try:
+        (work / "probe").hardlink_to(work / "new" / RECORD)
+        (work / "switch").symlink_to("old", target_is_directory=True)
+    except OSError:
+        can_link = False
+    else:
+        can_link = os.name == "posix"  # Windows cannot rename over a link to a folder.
+    if not can_link:
+        (work / "switch").unlink(missing_ok=True)
+        for name in names:
+            with suppress(FileNotFoundError):
+                (directory / name).rename(old / name)
+        (work / "new").rename(work / "switch")
+        return
+    for name in names:
+        with suppress(FileNotFoundError):
+            (old / name).hardlink_to(directory / name)
+        link.symlink_to(Path(work.name, "switch", name))
+        link.replace(directory / name)
+    link.symlink_to("new", target_is_directory=True)
+    link.replace(work / "switch")
+
+
+def _settle(work: Path) -> None:
+    """Put the files that count in their places, from whatever point a run reached, and clear the rest away."""
+    directory = work.parent
+    links = {path for path in directory.iterdir() if path.is_symlink() and work.name in path.readlink().parts}
+    source = work / ("switch" if (work / "switch").exists() else "old")
+    if source.is_dir() and source.resolve().parent == work.resolve():
+        for file in list(source.iterdir()):
+            if (path := directory / file.name) in links or not os.path.lexists(path):
+                file.replace(path)
+                links.discard(path)
+    for path in links:
+        path.unlink()
+    # The switch goes last: without it, what is left of the old files would count again.
+    shutil.rmtree(work / "old", ignore_errors=True)
+    shutil.rmtree(work, ignore_errors=True)
+
+
+def _recover(directory: Path) -> None:
+    """Clear up after runs that were killed."""
+    for work in list(directory.glob(f"{_WORK}*")):
+        if work.is_dir() and not work.is_symlink():
+            _settle(work)

@@ -1,0 +1,52 @@
+"""What every reader of detections gives to the pipeline."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from echotrack import columns as c
+from echotrack.errors import InputError
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Detections that a radar has already made.
+
+    Attributes:
+        detections: The input's rows in their order, numbered from 0. Columns that echotrack uses have their
+            standard names and units, and the others are carried through.
+        files: Every file that was read.
+        facts: What the file holds, as labels and values for people to read.
+        notes: Sentences that the user should see, such as what was assumed or left out.
+        defaults: Settings that the file implies, by option name. Those that the user gives come first.
+    """
+
+    detections: pd.DataFrame
+    files: tuple[Path, ...] = ()
+    facts: dict[str, str] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    defaults: dict[str, Any] = field(default_factory=dict)
+
+
+def describe(detections: pd.DataFrame) -> dict[str, str]:
+    """The facts that any table of detections has."""
+    facts = {"Rows": f"{len(detections):,}"}
+    if len(detections):
+        start, end = detections[c.TIME].min(), detections[c.TIME].max()
+        facts["Time"] = f"{end - start:,.3f} s, from {start:.3f} s"
+    return facts
+
+
+@contextmanager
+def naming(source: object) -> Iterator[None]:
+    """Put the name of what is being read before any message from the block."""
+    try:
+        yield
+    except InputError as error:
+        raise type(error)(f"{source}: {error}") from None
+    except OSError as error:
+        raise InputError(f"{source}: {error.strerror or error}") from None

@@ -1,0 +1,182 @@
+"""CSV and its relatives: find the header and the separator, and leave the parsing to Arrow."""
+
+import csv
+import json
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from echotrack.errors import InputError
+from echotrack.formats.tables import names
+
+MOST_COLUMNS = 1000
+MOST_TITLE_ROWS = 100
+LONGEST_ROW = 1 << 20  # bytes
+_SEPARATORS = ",;\t| "
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How a table is written. `skip` counts the lines before its first row."""
+
+    separator: str
+    headings: list[str]
+    skip: int
+
+
+def decode(data: bytes, encoding: str | None) -> str:
+    """Text in the given encoding, or else in the form of Unicode that its first bytes show."""
+    try:
+        return data.decode(encoding or json.detect_encoding(data)).removeprefix("\ufeff")
+    except LookupError:
+        raise InputError(f"--encoding {encoding} is not a text encoding") from None
+    except UnicodeDecodeError as error:
+        row = data.count(b"\n", 0, error.start) + 1
+        raise InputError(
+            f"row {row} is not {error.encoding} text. If this is a table, save it as UTF-8 "
+            "or give its encoding, such as --encoding cp1252"
+        ) from None
+
+
+def _line_ends(text: str) -> Iterator[int]:
+    return (match.end() for match in re.finditer(r"\r\n?|\n|\Z", text))
+
+
+def after_lines(text: str, count: int) -> str:
+    """The text without its first lines."""
+    return text[next(islice(_line_ends(text), count - 1, None), len(text)) :]
+
+
+def _fields(line: str, separator: str) -> list[str]:
+    try:
+        fields = next(csv.reader([line.strip("\r\n").lstrip("#% ")], delimiter=separator, skipinitialspace=True))
+    except csv.Error:
+        return []
+    return [field.strip() for field in fields]
+
+
+def find_layout(text: str, kind: names.Kind, given: Mapping[str, str]) -> Layout:
+    """The header is the first line that names the most known columns, with the separator that makes it do so."""
+    head = text[:LONGEST_ROW]
+    ends = list(islice(_line_ends(head), MOST_TITLE_ROWS + 2))
+    lines = [head[start:end] for start, end in zip([0, *ends], ends, strict=False)]
+    mapped = [names.words(heading) for heading in given.values() if heading]
+
+    def known(fields: list[str]) -> int:
+        named = (field for field in fields[:MOST_COLUMNS] if field[:1].isalpha() or mapped)
+        return sum(bool(names.meaning(field, kind)) or names.words(field) in mapped for field in named)
+
+    best, layout = (-1, False, False), None
+    for number, line in enumerate(lines):
+        for separator in _SEPARATORS if line.strip() else "":
+            fields = _fields(line, separator)
+            count = known(fields)
+            # Prose has spaces too, so they separate only what nothing else does, and only above numbers.
+            if separator == " " and (best[0] > 1 or not _fits(fields, lines[number + 1 : number + 3])):
+                continue
+            if (score := (count, len(fields) > 1, count > 0 and line[0] != "#")) > best:
+                best, layout = score, Layout(separator, fields, number + 1)
+        if best[0] > 1 and has_rows(line):
+            break
+    if layout is None or not layout.headings:
+        raise InputError("there is no table in it")
+    if len(layout.headings) > MOST_COLUMNS:
+        raise InputError(f"it has {len(layout.headings):,} columns, and the limit is {MOST_COLUMNS:,}")
+
+    headings, skip = layout.headings, layout.skip
+    below = _fields(lines[skip], layout.separator) if skip < len(lines) else []
+    units = ["".join(names.words(field)) for field in below]
+    if names.UNITS.intersection(units) and not any(unit.isdigit() for unit in units) and len(below) == len(headings):
+        headings = [
+            f"{name} ({cell})" if unit else name for name, cell, unit in zip(headings, below, units, strict=True)
+        ]
+        skip += 1
+    return Layout(layout.separator, headings, skip)
+
+
+def has_rows(text: str) -> bool:
+    """Whether any line has two numbers side by side, or a number and then an empty cell, as no title has."""
+    return bool(re.search(r'\d[Z"]? *[,;\t|][ "]*[-+.,;\t|\d]|(?m:^ *[\d.]+ +-?\d)', text))
+
+
+def _fits(fields: list[str], following: list[str]) -> bool:
+    """Whether a row of as many fields, mostly numbers, follows."""
+    rows = (line.split() for line in following)
+    return any(len(row) == len(fields) < 2 * sum(cell[-1].isdigit() for cell in row) for row in rows)
+
+
+def parse(text: str, layout: Layout, first_row: int) -> pd.DataFrame:
+    """Rows of text cells, missing where empty, and indexed by their row in the file. Blank rows are left out."""
+    separator, headings = layout.separator, layout.headings
+    if separator == " ":
+        text = re.sub(r"(?m)^ +| +(?= |\r?$)", "", text)
+    elif f'{separator} "' in text:
+        text = re.sub(rf'("[^"]*")|(?<={re.escape(separator)}) +(?=")', r"\1", text)
+    # Some writers end each row with a separator, or the header alone.
+    width = len(_fields(text.lstrip("\r\n")[: LONGEST_ROW // 16].partition("\n")[0], separator))
+    if not (width == len(headings) + 1 or (width == len(headings) - 1 and not headings[-1])):
+        width = len(headings)
+    labels = [str(index) for index in range(width)]
+    odd: list[pyarrow.csv.InvalidRow] = []
+
+    def on_odd_row(row: pyarrow.csv.InvalidRow) -> str:
+        odd.append(row)
+        return "skip" if _is_filler(row.text, separator) else "error"
+
+    try:
+        # An open quote swallows the rest of the file, so a last, empty row shows that there was none.
+        table = pyarrow.csv.read_csv(
+            pa.BufferReader(f"{text}\n{separator * (width - 1)}\n".encode()),
+            pyarrow.csv.ReadOptions(column_names=labels, use_threads=False, block_size=LONGEST_ROW),
+            pyarrow.csv.ParseOptions(
+                delimiter=separator, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=on_odd_row
+            ),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(labels, pa.large_string()), null_values=[""], strings_can_be_null=True
+            ),
+        )
+    except pa.ArrowInvalid:
+        if not odd or _is_filler(odd[-1].text, separator):
+            raise InputError(f"a quote is never closed, or a row is over {LONGEST_ROW:,} bytes long") from None
+        row = odd[-1]
+        cause = "Is it cut off?" if row.actual_columns < width else f"Does a value hold a {separator!r} without quotes?"
+        raise InputError(
+            f"row {first_row + row.number - 1} has {row.actual_columns} values where {width} are expected: "
+            f"{row.text[:80]!r}. {cause}"
+        ) from None
+
+    rows = first_row + np.delete(np.arange(len(table) + len(odd)), [row.number - 1 for row in odd])
+    if table.column(width - 1)[-1].is_valid:
+        raise InputError(f"row {rows[-1]} opens a quote that is never closed")
+    keep = _holds_data(table, headings[0])
+    table, rows = table.filter(keep), rows[keep]
+    if width > len(headings) and table.column(width - 1).null_count < len(table):
+        raise InputError(f"the rows have {width} values, but the header names {len(headings)}")
+    used = [
+        index for index in range(min(width, len(headings))) if headings[index] or table[index].null_count < len(table)
+    ]
+    cells = table.select(used).to_pandas(types_mapper=pd.ArrowDtype)
+    cells.index, cells.columns = rows, [headings[index] for index in used]
+    return cells
+
+
+def _is_filler(line: str, separator: str) -> bool:
+    return line.lstrip().startswith("#") or not line.replace(separator, "").strip(' \t\r\n"\x1a')
+
+
+def _holds_data(table: pa.Table, first_heading: str) -> np.ndarray:
+    """False for blank rows, and for the header again where files were joined."""
+    first = pc.utf8_trim_whitespace(table.column(0)).fill_null("")
+    keep = pc.not_equal(first, "")
+    blank = np.flatnonzero(pc.invert(keep))
+    holds_data = np.array(pc.and_(keep, pc.not_equal(first, first_heading)))
+    for column in table.take(blank).columns:
+        holds_data[blank] |= np.array(pc.not_equal(pc.utf8_trim_whitespace(column).fill_null(""), ""))
+    return holds_data

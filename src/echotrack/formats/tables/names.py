@@ -1,0 +1,200 @@
+"""What a table's headings mean: which column holds which quantity, and in what unit."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from typing import Literal, NamedTuple
+
+from echotrack import columns as c
+from echotrack.errors import InputError
+
+Kind = Literal["detections", "truth", "tracks", "poses", "sites"]
+HEADING = "heading_deg"  # clockwise from north
+ALTITUDE = "altitude_m"
+
+
+def _units(*sizes: tuple[float | None, str]) -> dict[str, float | None]:
+    return {spelling: size for size, spellings in sizes for spelling in spellings.split()}
+
+
+# Sizes in the standard unit. Spellings have lost their case and punctuation, so m/s is "ms".
+TIME = _units(
+    (1, "s sec secs second seconds"),
+    (1e-3, "ms msec millis milliseconds"),
+    (1e-6, "us μs usec micros microseconds"),
+    (1e-9, "ns nsec nanos nanoseconds"),
+    (60, "min mins minutes"),
+    (3600, "h hr hours"),
+    (None, "utc iso unix epoch hhmmss"),
+)
+LENGTH = _units(
+    (1, "m metre metres meter meters"),
+    (1e3, "km kilometres kilometers"),
+    (1e-2, "cm"),
+    (1e-3, "mm"),
+    (1852, "nm nmi nauticalmiles"),
+    (0.3048, "ft feet"),
+    (0.9144, "yd yds yards"),
+)
+ANGLE = _units((1, "deg degs degree degrees"), (180 / math.pi, "rad rads radian radians"), (0.18 / math.pi, "mrad"))
+SPEED = _units(
+    (1, "mps ms ms1 mpers msec"),
+    (1e3, "kmps kms"),
+    (1e-2, "cmps cms"),
+    (1 / 3.6, "kmh kph kmph"),
+    (1852 / 3600, "kt kts kn knot knots"),
+    (0.44704, "mph"),
+    (0.3048, "fps fts ftps"),
+)
+DECIBEL = _units((1, "db"))
+LABEL: dict[str, float | None] = {}
+UNITS = {*TIME, *LENGTH, *ANGLE, *SPEED, *DECIBEL}
+# These mark the word before them as a measurement, even where they do not suit it.
+_SURELY_UNITS = {*LENGTH, *ANGLE, *SPEED, "mi", "miles", "mil", "mils", "hz", "khz", "px", "pixels", "lin", "linear"}
+
+# The units of each standard column, and what people call it.
+_QUANTITIES = {
+    c.TIME: (TIME, "time t timestamp datetime timeofday tod utc utctime epoch epochtime unixtime stamp ts"),
+    c.X: (LENGTH, "x east easting posx xpos positionx xposition"),
+    c.Y: (LENGTH, "y north northing posy ypos positiony yposition"),
+    c.Z: (LENGTH, "z up posz zpos positionz zposition"),
+    c.RANGE: (LENGTH, "range slantrange rng r distance dist"),
+    c.AZIMUTH: (ANGLE, "azimuth az azi azim bearing brg azimuthangle angle"),
+    c.ELEVATION: (ANGLE, "elevation el elev elevationangle"),
+    c.RANGE_RATE: (SPEED, "rangerate radialvelocity radialspeed vr rdot"),
+    c.SNR: (DECIBEL, "snr"),
+    c.SENSOR: (LABEL, "sensor sensorid radar radarid"),
+    c.SENSOR_X: (LENGTH, "sensorx radarx"),
+    c.SENSOR_Y: (LENGTH, "sensory radary"),
+    c.LATITUDE: (ANGLE, "latitude lat"),
+    c.LONGITUDE: (ANGLE, "longitude lon long lng"),
+    c.VX: (SPEED, "vx"),
+    c.VY: (SPEED, "vy"),
+    c.VZ: (SPEED, "vz"),
+    c.TARGET: (LABEL, "target targetid id object objectid"),
+    c.TRACK: (LABEL, "track trackid id"),
+    HEADING: (ANGLE, "heading hdg"),
+    ALTITUDE: (LENGTH, "altitude alt height elevation"),
+}
+POSITIONS = ((c.X, c.Y), (c.RANGE, c.AZIMUTH), (c.LATITUDE, c.LONGITUDE))
+_MEASURED = (c.TIME, c.X, c.Y, c.Z, c.RANGE, c.AZIMUTH, c.RANGE_RATE, c.LATITUDE, c.LONGITUDE)
+_WANTED: dict[Kind, tuple[str, ...]] = {
+    "detections": (*_MEASURED, c.ELEVATION, c.SNR, c.SENSOR, c.SENSOR_X, c.SENSOR_Y),
+    "truth": (*_MEASURED, c.VX, c.VY, c.VZ, c.TARGET),
+    "tracks": (*_MEASURED, c.VX, c.VY, c.VZ, c.TRACK),
+    "poses": (c.TIME, c.X, c.Y, c.LATITUDE, c.LONGITUDE, HEADING),
+    "sites": (c.SENSOR, c.LATITUDE, c.LONGITUDE, ALTITUDE),
+}
+
+
+class Meaning(NamedTuple):
+    """A heading's standard name, and its unit as spelt there (empty if it has none)."""
+
+    name: str
+    unit: str
+
+    @property
+    def units(self) -> Mapping[str, float | None]:
+        """The units that suit this quantity."""
+        return _QUANTITIES[self.name][0]
+
+
+def words(heading: str) -> list[str]:
+    """The words of a heading in lower case: "RangeRate (m/s)" gives range, rate, m, s."""
+    text = unicodedata.normalize("NFKC", heading.replace("º", "°")).replace("°", " deg")
+    return [word for word in re.findall(r"[^\W_]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", text).lower()) if word != "in"]
+
+
+@lru_cache(maxsize=4096)
+def meaning(heading: str, kind: Kind) -> Meaning | None:
+    """What a heading says, if it is a known name followed by nothing but a unit."""
+    parts, outside_brackets = words(heading), words(re.split(r"[(\[（]", heading)[0])
+    for split in range(min(len(parts), 4), 0, -1):
+        stem, unit = "".join(parts[:split]), "".join(parts[split:])
+        for name in _WANTED[kind]:
+            units, aliases = _QUANTITIES[name]
+            is_unit = unit in units or (units and (unit in _SURELY_UNITS or split == len(outside_brackets)))
+            if stem in aliases.split() and (not unit or is_unit):
+                return Meaning(name, unit)
+    return None
+
+
+def interpret(headings: Sequence[str], kind: Kind, given: Mapping[str, str]) -> dict[int, Meaning]:
+    """The meaning of each column that is used, by position. `given` is the `columns` setting."""
+    found = _given(headings, kind, given)
+    settled = {meant.name for key in given if (meant := meaning(key, kind))}
+    rivals: dict[str, dict[int, Meaning]] = {}
+    for index, heading in enumerate(headings):
+        if index not in found and (meant := meaning(heading, kind)) and meant.name not in settled:
+            rivals.setdefault(meant.name, {})[index] = meant
+
+    present = {*rivals, *(meant.name for meant in found.values())}
+    whole = next((pair for pair in POSITIONS if present.issuperset(pair)), None)
+    # Beside a whole position, a lone "distance" or "angle" is something else.
+    spare = {name for pair in POSITIONS if whole and not present.issuperset(pair) for name in pair}
+    for name, candidates in rivals.items():
+        exact = [index for index in candidates if headings[index].strip().lower() == name]
+        if name in spare and not exact:
+            continue
+        index, *others = exact or candidates
+        if others:
+            raise InputError(
+                f"both {headings[index]!r} and {headings[others[0]]!r} could be {name}. "
+                f'Remove one, or choose with --columns "{name}={headings[index]}"'
+            )
+        found[index] = candidates[index]
+
+    for index, meant in found.items():
+        if meant.unit and meant.unit not in meant.units:
+            raise InputError(
+                f"column {headings[index]!r} looks like {meant.name}, but {meant.unit!r} is not a unit that "
+                f"echotrack knows for that. Convert or rename it, or leave it unused with --columns {meant.name}="
+            )
+    _check_complete(headings, kind, found)
+    return found
+
+
+def _given(headings: Sequence[str], kind: Kind, given: Mapping[str, str]) -> dict[int, Meaning]:
+    found = {}
+    for key, heading in given.items():
+        meant = meaning(key, kind)
+        if meant is None:
+            raise InputError(f"--columns takes name=heading, and {key!r} is none of {', '.join(_WANTED[kind])}")
+        if not heading:
+            continue
+        matches = [index for index, other in enumerate(headings) if other == heading]
+        matches = matches or [index for index, other in enumerate(headings) if words(other) == words(heading)]
+        if len(matches) != 1 or matches[0] in found:
+            raise InputError(f"--columns {key}={heading} must name one column, once. {_listing(headings)}")
+        # The heading's own unit comes first, so that range_m=dist_km does what it seems to.
+        parts = words(heading)
+        endings = ("".join(parts[start:]) for start in range(1, len(parts)))
+        unit = next((ending for ending in endings if ending in meant.units or ending in _SURELY_UNITS), "")
+        found[matches[0]] = Meaning(meant.name, unit if unit and meant.units else meant.unit)
+    return found
+
+
+def _check_complete(headings: Sequence[str], kind: Kind, found: Mapping[int, Meaning]) -> None:
+    names = {meant.name for meant in found.values()}
+    needed = [c.SENSOR, c.LATITUDE, c.LONGITUDE] if kind == "sites" else [c.TIME]
+    needed += {"truth": [c.TARGET], "tracks": [c.TRACK]}.get(kind, [])
+    if not any(names.issuperset(pair) for pair in POSITIONS):
+        first, second = next((pair for pair in POSITIONS if names.intersection(pair)), POSITIONS[0])
+        # x or range may stand alone, unless its partner seems to be there under a name that was not understood.
+        aliases = _QUANTITIES[second][1].split()
+        hinted = any(set(words(heading)).intersection(aliases) for heading in headings)
+        needed += [first, second] if hinted or first == c.LATITUDE else [first]
+    if names.intersection((c.SENSOR_X, c.SENSOR_Y)):
+        needed += [c.SENSOR_X, c.SENSOR_Y]
+    for name in needed:
+        if name not in names:
+            wanted = "x and y, range_m and azimuth_deg, or latitude and longitude" if name == c.X else name
+            fix = f"Say which to use, as in --columns {name}=NAME" if kind == "detections" else "Rename one"
+            raise InputError(f"found no column for {wanted}. {_listing(headings)} {fix}")
+
+
+def _listing(headings: Sequence[str]) -> str:
+    shown = ", ".join(repr(heading[:40]) for heading in headings[:20])
+    return f"The columns are {shown}{', ...' if len(headings) > 20 else '.'}"

@@ -1,0 +1,111 @@
+"""From a table as it was written to one with standard names and units."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from echotrack import columns as c
+from echotrack.errors import InputError
+from echotrack.formats.earth import Site
+from echotrack.formats.table import Table, describe
+from echotrack.formats.tables import names, times, values
+from echotrack.geometry import Floats
+from echotrack.options import TableOptions
+
+_FAR = 1e12  # Beyond any measurement, and far from overflow when squared.
+_LIMITS = {
+    c.RANGE: (0, _FAR),
+    c.ELEVATION: (-180, 180),
+    c.LATITUDE: (-90, 90),
+    c.LONGITUDE: (-360, 360),
+    c.SNR: (-np.inf, np.inf),
+}
+
+
+@dataclass(frozen=True)
+class Cells:
+    """A table as it was written. Its index numbers the rows for messages, and only text files have a separator."""
+
+    frame: pd.DataFrame
+    separator: str = ""
+    keep_text: bool = False  # Whether carried columns stay text even where they look like numbers.
+
+
+def standardise(cells: Cells, kind: names.Kind, options: TableOptions) -> Table:
+    """The same rows and columns, with those that echotrack uses renamed and converted."""
+    headings = [str(heading) for heading in cells.frame.columns]
+    columns = [column for _, column in cells.frame.items()]
+    meanings = names.interpret(headings, kind, options.columns or {})
+    numeric = [columns[i] for i, meant in meanings.items() if meant.units and not times.is_spelt_out(columns[i])]
+    decimal = options.decimal or values.decimal_mark(numeric, cells.separator)
+    day = next((column for column in columns if names.words(str(column.name)) == ["date"]), None)
+
+    data: dict[str, Any] = {}
+    taken = {meant.name for meant in meanings.values()}
+    for index, column in enumerate(columns):
+        meant = meanings.get(index)
+        name = meant.name if meant else _free_name(headings[index] or f"column_{index + 1}", taken)
+        taken.add(name)
+        if not meant or not meant.units:
+            data[name] = _carried(column, cells, decimal)
+        elif name == c.TIME:
+            data[name] = times.seconds(column, meant.units.get(meant.unit), decimal, options.dates, day)
+        else:
+            data[name] = _measured(column, meant, decimal)
+
+    used = {meant.name: headings[index] for index, meant in meanings.items()}
+    facts = {
+        "Columns": ", ".join(name if name == heading else f"{name} (from {heading})" for name, heading in used.items()),
+        "Carried through": ", ".join(name for name in data if name not in used) or "nothing",
+    }
+    notes, defaults = [], {}
+    position = next((pair for pair in names.POSITIONS if used.keys() >= set(pair)), None)
+    if position is None:
+        notes.append("The table has no y or azimuth_deg, so it is taken to have one dimension.")
+    elif partial := np.count_nonzero(np.isnan(data[position[0]]) != np.isnan(data[position[1]])):
+        notes.append(f"Only one of {' and '.join(position)} is given in {partial:,} of the rows.")
+    if position == (c.LATITUDE, c.LONGITUDE) and kind != "sites":
+        site = _site(data, kind, options)
+        data[c.X], data[c.Y] = site.to_xy(data[c.LATITUDE], data[c.LONGITUDE])
+        if not options.site and np.isfinite(data[c.X]).any():
+            defaults["site"] = (site.latitude, site.longitude)
+            notes.append(f"x and y are metres east and north of the first position, {defaults['site']}.")
+    frame = pd.DataFrame(data, copy=False)
+    return Table(frame, (), (describe(frame) if c.TIME in used else {}) | facts, notes, defaults)
+
+
+def _free_name(heading: str, taken: set[str]) -> str:
+    name, copy = heading, 1
+    while name in taken:
+        copy += 1
+        name = f"{heading}_{copy}"
+    return name
+
+
+def _carried(column: pd.Series, cells: Cells, decimal: str) -> Any:
+    if not cells.separator:
+        return column.array.copy()
+    return values.labels(values.text(column)) if cells.keep_text else values.carried(column, decimal)
+
+
+def _measured(column: pd.Series, meant: names.Meaning, decimal: str) -> Floats:
+    measured = values.numbers(column, decimal)
+    size = meant.units.get(meant.unit) or 1
+    low, high = _LIMITS.get(meant.name, (-_FAR, _FAR))
+    values.refuse(column, (measured < low / size) | (measured > high / size), f"is not a possible {meant.name}")
+    return measured * size if size >= 1 else measured / (1 / size)
+
+
+def _site(data: dict[str, Any], kind: names.Kind, options: TableOptions) -> Site:
+    """The given site, or else the earliest position."""
+    if options.site:
+        return Site.given(options.site)
+    if kind in ("truth", "tracks"):
+        raise InputError("it has latitude and longitude, but no x and y. Give the --site from which those count")
+    placed = np.flatnonzero(np.isfinite(data[c.LATITUDE] + data[c.LONGITUDE]))
+    if not len(placed):
+        return Site(0, 0)
+    first = placed[data[c.TIME][placed].argmin()]
+    return Site(float(data[c.LATITUDE][first]), float(data[c.LONGITUDE][first]))

@@ -1,0 +1,130 @@
+"""Times, however they are spelt, as seconds."""
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from echotrack.formats.tables.values import is_text, matches, numbers, refuse, text, tidy
+from echotrack.geometry import Floats
+
+DAY = 86_400.0
+_EPOCH = (1e8, 7.3e9)  # seconds from 1970 to 1973 and to 2201
+_CLOCK = r"^(?P<h>\d{1,3}):(?P<m>[0-5]\d)(?::(?P<s>[0-6]\d(?:\.\d*)?))? ?(?P<half>[AaPp][Mm])?Z?$"
+_YEAR_LAST = r"^(\d\d?)[-/.](\d\d?)[-/.](\d{4})\b"
+
+
+def is_spelt_out(column: pd.Series) -> bool:
+    """Whether a column holds dates or clock times, and not plain numbers."""
+    sample = text(column.iloc[:100]).drop_null() if is_text(column) else []
+    return len(sample) > 0 and matches(sample, r"\d:\d|\d-\d\d?-\d|\d/\d|\d{8}T\d|\d\.\d\d?\.\d{4}").mean() >= 0.5
+
+
+def seconds(column: pd.Series, unit: float | None, decimal: str, dates: str | None, day: pd.Series | None) -> Floats:
+    """Seconds, since 1970 (UTC) where there are dates. `day` is a column of dates to go with times of day."""
+    if column.dtype.kind in "mM":
+        values = _from_ticks(column)
+    elif not is_spelt_out(column):
+        values = _from_numbers(column, unit, decimal)
+    else:
+        cells = tidy(column)
+        if pc.any(pc.match_substring(cells, ",")).as_py():
+            cells = pc.replace_substring_regex(cells, r"(:\d\d),(\d)", r"\1.\2")
+        if not matches(cells.drop_null()[:1], _CLOCK).all():
+            values = _from_dates(column, cells, dates)
+        elif day is None:
+            values = past_midnight(_from_clock(column, cells))
+        else:
+            values = _from_dates(day, tidy(day), dates) + _from_clock(column, cells)
+    refuse(column, ~np.isfinite(values), "is not a time, and every row needs one")
+    return values
+
+
+def past_midnight(time_of_day: Floats) -> Floats:
+    """Times of day (s) that count on past 86,400 when the clock starts again."""
+    days = np.concatenate([[0], np.cumsum(np.round(-np.diff(time_of_day) / DAY))])[: len(time_of_day)]
+    if not days.any() or not np.isfinite(days).all() or time_of_day.max() > DAY + 1:
+        return time_of_day
+    unwrapped = time_of_day + DAY * (days - days.min())
+    # Rows out of order say nothing about midnight, unless they all lie near it.
+    in_order = np.diff(unwrapped).min() > -DAY / 24
+    return unwrapped if in_order or np.ptp(unwrapped) < DAY / 2 else time_of_day
+
+
+def _from_ticks(column: pd.Series) -> Floats:
+    ticks = pa.array(column)
+    if pa.types.is_date(ticks.type):
+        ticks = ticks.cast(pa.timestamp("s"))
+    rate = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}[ticks.type.unit]
+    whole, part = np.divmod(np.asarray(ticks.cast(pa.int64()).fill_null(0)), rate)
+    return np.where(column.isna(), np.nan, whole + part / rate)
+
+
+def _from_numbers(column: pd.Series, unit: float | None, decimal: str) -> Floats:
+    values = numbers(column, decimal)
+    if not len(values) or not np.isfinite(values).all():
+        return values
+    size = np.abs(values).max()
+    if unit is None:
+        unit = next((unit for unit in (1e-3, 1e-6, 1e-9) if _EPOCH[0] < size * unit < _EPOCH[1]), 1)
+        if unit < 1:
+            refuse(column, values * unit < _EPOCH[0], "is far smaller than the other times, which count from 1970")
+    too_large = np.abs(values) > _EPOCH[1] / unit
+    refuse(column, too_large, "is too large for a time in that unit. Put the right one in the name, as in time_ms")
+    if size * unit > _EPOCH[0]:
+        if is_text(column) and matches(text(column.iloc[:100]), r"^\d([.,]\d{1,5})?E\+\d\d$").all():
+            refuse(column, [True], "has lost digits, as when a spreadsheet saves a long number. Export it again")
+        refuse(column, [column.dtype == np.float32], "is float32, too coarse for a time since 1970. Use float64")
+    values = values * unit if unit >= 1 else values / round(1 / unit)
+    is_time_of_day = (
+        0 <= values.min() < 60 and DAY - 60 < values.max() <= DAY and not (abs(values / DAY - 0.5) < 0.25).any()
+    )
+    return past_midnight(values) if is_time_of_day else values
+
+
+def _from_clock(column: pd.Series, cells: pa.Array) -> Floats:
+    refuse(column, ~matches(cells, _CLOCK), "is not a time of day such as 13:05:59.25")
+    refuse(column, ~matches(cells, ":.*:"), "could be hours and minutes, or minutes and seconds. Write it as hh:mm:ss")
+    parts = pc.extract_regex(cells, _CLOCK).flatten()
+    hour, minute, second = (np.array(part.cast(pa.float64())) for part in parts[:3])
+    hour = np.where(matches(parts[3], "."), hour % 12 + 12 * matches(parts[3], "^[Pp]"), hour)
+    return np.asarray(3600 * hour + 60 * minute + second)
+
+
+def _from_dates(column: pd.Series, cells: pa.Array, order: str | None) -> Floats:
+    if not matches(cells.drop_null()[:1], _YEAR_LAST).all():
+        return _year_first(column, cells)
+    day_first, month_first = (
+        _year_first(column, pc.replace_substring_regex(cells, _YEAR_LAST, form)) for form in (r"\3-\2-\1", r"\3-\1-\2")
+    )
+    if order is None:
+        failures = np.isnan(day_first).sum(), np.isnan(month_first).sum()
+        # No country writes the month first with dots.
+        if failures[0] == failures[1] and not matches(cells, r"^\d+\.").all():
+            differ = np.abs(day_first - month_first) > 0
+            refuse(column, differ, "could have the day or the month first. Give --dates day-first or month-first")
+        order = "day-first" if failures[0] <= failures[1] else "month-first"
+    return day_first if order == "day-first" else month_first
+
+
+def _year_first(column: pd.Series, cells: pa.Array) -> Floats:
+    """Seconds since 1970, and NaN for what is not a date that leaves no doubt."""
+    for zone in ("UTC", None):
+        try:
+            return _from_ticks(cells.cast(pa.timestamp("ns", zone)).to_pandas())
+        except pa.ArrowInvalid:
+            pass
+    zoned = matches(cells, r":\d\d(\.\d*)? ?(Z|UTC|GMT|[+-]\d\d(:?\d\d)?)$")
+    if not matches(cells, r":\d\d(\.\d*)?( ?(Z|UTC|GMT|[+-]00(:?00)?))?$").all() and zoned.any():
+        refuse(column, ~zoned, "has no time zone, though other rows have")
+    spelt = pc.replace_substring_regex(cells, " ?(UTC|GMT)$", "Z").to_pandas()
+    values = _from_ticks(
+        pd.to_datetime(spelt.where(matches(cells, r"^\d{4}")), format="ISO8601", utc=True, errors="coerce")
+    )
+    clock = r"([ ,T]+\d\d?:\d\d(:\d\d(\.\d*)?)?( ?[AP]M)? ?(Z|UTC|GMT|[+-]\d\d:?\d\d)?)?$"
+    wordy = np.isnan(values) & matches(
+        cells, r"(?i)^(\d{4}-\d\d?-\d\d?|\d\d?[ -][a-z]+[ -]\d{4}|[a-z]+ \d\d?,? \d{4})" + clock
+    )
+    if wordy.any():
+        values[wordy] = _from_ticks(pd.to_datetime(spelt[wordy], format="mixed", utc=True, errors="coerce"))
+    return values

@@ -1,0 +1,126 @@
+"""The cells of one column as numbers, or as what they were."""
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import ArrayLike
+
+from echotrack.errors import InputError
+from echotrack.geometry import Floats
+
+_MISSING = pa.array(["", "-", "--", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "<na>"], pa.large_string())
+_GROUPING = {"point": "[, ']", "comma": "[. ']"}
+_NUMBER = {
+    mark: rf"(?i)^[+-]?(((\d+|[1-9]\d?\d?({_GROUPING[mark]}\d\d\d)+)({sign}\d*)?|{sign}\d+)(e[+-]?\d+)?|inf|infinity)$"
+    for mark, sign in (("point", r"\."), ("comma", ","))
+}
+# A number as a program prints it. Anything else that looks like one (007, 4e10, +44) may be a name.
+PLAIN_NUMBER = r"^(-?(0|[1-9]\d{0,14})(\.\d+)?([eE][+-]\d+)?|-?inf|nan)$"
+# What a spreadsheet would run as a formula. It is written with a quote before it, which reading takes off.
+FORMULA = r"('*[=+\-@\t\r].)"
+
+
+def refuse(column: pd.Series, bad: ArrayLike, cause: str) -> None:
+    """Raise an error for the first bad cell, if there is one."""
+    rows = np.flatnonzero(bad)
+    if len(rows):
+        value = column.iloc[rows[0]]
+        shown = "an empty cell" if value is None or value is pd.NA or value != value else repr(str(value)[:60])
+        raise InputError(f"row {column.index[rows[0]]}, column {column.name!r}: {shown} {cause}")
+
+
+def is_text(column: pd.Series) -> bool:
+    """Whether the cells must be parsed."""
+    return column.dtype.kind in "OSU"
+
+
+def text(column: pd.Series) -> pa.Array:
+    """The cells as Arrow strings."""
+    is_arrow = isinstance(column.dtype, pd.ArrowDtype)
+    return pa.array(column if is_arrow else column.astype("string[pyarrow]")).cast(pa.large_string())
+
+
+def tidy(column: pd.Series) -> pa.Array:
+    """Text without padding or typographic forms, and null for each way to say that a value is missing."""
+    cells = text(column)
+    if not pc.all(pc.string_is_ascii(cells), min_count=0).as_py():
+        cells = pc.replace_substring(pc.utf8_normalize(cells, "NFKC"), "−", "-")
+    cells = pc.utf8_trim_whitespace(cells)
+    return pc.if_else(pc.is_in(pc.ascii_lower(cells), _MISSING), None, cells)
+
+
+def matches(cells: pa.Array, pattern: str) -> np.ndarray:
+    """Which cells match a regular expression. Missing ones do."""
+    return np.asarray(pc.match_substring_regex(cells, pattern).fill_null(True))
+
+
+def decimal_mark(columns: Iterable[pd.Series], separator: str) -> str:
+    """Whether the numbers of these columns are written with a decimal "point" or "comma"."""
+    columns = [column for column in columns if is_text(column)]
+    with_comma = [column for column in columns if pc.any(pc.match_substring(text(column), ",")).as_py()]
+    if not with_comma:
+        return "point"
+    fits = [[matches(tidy(column), _NUMBER[mark]) for mark in ("point", "comma")] for column in columns]
+    only_point = sum(np.count_nonzero(point & ~comma) for point, comma in fits)
+    only_comma = sum(np.count_nonzero(comma & ~point) for point, comma in fits)
+    if only_point or only_comma:
+        return "point" if only_point > only_comma else "comma"  # Cells that disagree are refused later.
+    if separator == ";":  # Which is used because the comma is taken.
+        return "comma"
+    for column in with_comma:
+        cells = tidy(column)
+        either = matches(cells, _NUMBER["point"]) & ~matches(cells, "^[^,]*$")
+        refuse(column, either, "may have a decimal comma or a thousands comma. Give --decimal comma or --decimal point")
+    return "point"
+
+
+def numbers(column: pd.Series, decimal: str) -> Floats:
+    """A new float64 array, with NaN where a value is missing."""
+    if not is_text(column):
+        if column.dtype.kind not in "iuf":
+            raise InputError(f"column {column.name!r} holds {column.dtype}, not real numbers")
+        return np.asarray(column.to_numpy(np.float64, copy=True, na_value=np.nan))
+    if decimal == "point":
+        try:
+            return np.array(text(column).cast(pa.float64()))
+        except pa.ArrowInvalid:
+            pass
+    cells = tidy(column)
+    other = "comma" if decimal == "point" else "point"
+    bad = ~matches(cells, _NUMBER[decimal])
+    if bad.any():
+        mixed = re.match(_NUMBER[other], cells[int(bad.argmax())].as_py())
+        refuse(
+            column, bad, f"has a decimal {other}, but the table has decimal {decimal}s" if mixed else "is not a number"
+        )
+    cells = pc.replace_substring(pc.replace_substring_regex(cells, _GROUPING[decimal], ""), ",", ".")
+    return np.array(cells.cast(pa.float64()))
+
+
+def carried(column: pd.Series, decimal: str) -> Any:
+    """A column of a text file that echotrack does not interpret: numbers if that loses nothing, or else its text."""
+    cells = text(column)
+    plain = pc.utf8_trim_whitespace(cells)
+    plain = pc.if_else(pc.equal(plain, ""), None, plain)
+    if decimal == "comma":
+        plain = pc.replace_substring(plain, ",", ".")
+    distinct = pc.unique(plain).drop_null()
+    if matches(distinct, PLAIN_NUMBER).all():
+        if len(distinct) and matches(distinct, r"^(0|-?[1-9]\d*)$").all():
+            whole = plain.cast(pa.int64())
+            return pd.Int64Dtype().__from_arrow__(whole) if whole.null_count else np.array(whole)
+        if len(pc.unique(distinct.cast(pa.float64()))) == len(distinct):
+            return np.array(plain.cast(pa.float64()))
+    elif matches(distinct, "^(true|false)$").all() and not plain.null_count:
+        return np.array(pc.equal(plain, "true"))
+    return labels(cells)
+
+
+def labels(cells: pa.Array) -> Any:
+    """The text that the user wrote, as pandas keeps it."""
+    return pc.replace_substring_regex(cells, f"(?s)^'{FORMULA}", r"\1").to_pandas().array
