@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import astuple, dataclass, field
 from numbers import Real
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -63,19 +63,15 @@ class OfHalves(Statistic):
     """A choice between the means of the window's halves. `halves` holds their sizes, where they are not even."""
 
     halves: tuple[int, int] | None = field(default=None, kw_only=True)
+    choose: ClassVar[np.ufunc]
 
     def sizes(self, n: int) -> tuple[int, int]:
         """The number of cells in the first half and in the second."""
         return self.halves or (n // 2, n - n // 2)
 
-    @staticmethod
-    @abstractmethod
-    def choose(first: Floats, second: Floats) -> Floats:
-        """One of the two means; the other where one is NaN."""
-
     def _of(self, cells: Floats) -> Floats:
         first, _ = self.sizes(cells.shape[-1])
-        return self.choose(cells[..., : max(first, 1)].mean(axis=-1), cells[..., first:].mean(axis=-1))
+        return np.asarray(self.choose(cells[..., : max(first, 1)].mean(axis=-1), cells[..., first:].mean(axis=-1)))
 
     def for_cells(self, n: int, total: int, leading: int | None = None) -> Statistic:
         first = n // 2 if leading is None else min(leading, n - leading)
@@ -90,17 +86,13 @@ class OfHalves(Statistic):
 class GreatestOf(OfHalves):
     """The greater of the means of the two halves along the last axis. It keeps false alarms down at a clutter edge."""
 
-    @staticmethod
-    def choose(first: Floats, second: Floats) -> Floats:
-        return np.asarray(np.fmax(first, second))
+    choose = np.fmax
 
 
 class SmallestOf(OfHalves):
     """The smaller of the means of the two halves along the last axis. A target in one half does not mask."""
 
-    @staticmethod
-    def choose(first: Floats, second: Floats) -> Floats:
-        return np.asarray(np.fmin(first, second))
+    choose = np.fmin
 
 
 class OfRanks(Statistic):

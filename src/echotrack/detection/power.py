@@ -1,0 +1,74 @@
+"""From the values that users have to linear power, and back."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from echotrack.errors import InputError
+
+SCALES = ("power", "amplitude", "db")
+MAX_CELLS = 2**33
+NEGATIVE = 'Power and amplitude cannot be negative. If the values are decibels, give scale="db"'
+
+Array = NDArray[Any]
+
+
+def as_array(values: Any) -> Any:
+    """Something with a shape and a dtype that can be sliced. An array that is read lazily stays so."""
+    if isinstance(values, np.ma.MaskedArray):
+        values = values.astype(np.result_type(values.dtype, precision(values.dtype))).filled(np.nan)
+    elif isinstance(values, np.ndarray) or hasattr(values, "iloc") or not hasattr(values, "shape"):
+        try:
+            values = np.asarray(values)
+        except ValueError as error:
+            raise InputError(f"The input is not one array of numbers: {error}") from error
+    precision(values.dtype)
+    return values
+
+
+def check_size(shape: tuple[int, ...]) -> None:
+    if math.prod(shape) > MAX_CELLS:
+        raise InputError(f"An array of shape {shape} has more than {MAX_CELLS:,} cells: give it as a Dask array")
+
+
+def precision(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    """The floats to work in: float32 for floats that are no wider, and otherwise float64."""
+    if dtype.kind not in "iufc":
+        raise InputError(f"The input must be an array of real or complex numbers, not of {dtype}")
+    return np.dtype(np.float32 if dtype.char in "efF" else np.float64)
+
+
+def write_power(values: Array, scale: str, out: Array) -> None:
+    """Convert into `out`. Negative values stay negative, for the caller to refuse."""
+    if values.dtype.kind != "c" and scale == "power":
+        out[...] = values
+        return
+    with np.errstate(over="ignore"):
+        if values.dtype.kind == "c":
+            np.add(np.square(values.real), np.square(values.imag), out=out)
+        elif scale == "amplitude":
+            np.multiply(values, np.abs(values, dtype=out.dtype), out=out, dtype=out.dtype)
+        else:
+            np.exp(np.multiply(values, math.log(10) / 10, dtype=out.dtype), out=out)
+
+
+def to_power(values: Any, scale: str) -> Array:
+    """A new array of the values as power, which has been checked."""
+    values = np.asarray(as_array(values))
+    power = np.empty(values.shape, precision(values.dtype))
+    write_power(values, scale, power)
+    if (power < 0).any():
+        raise InputError(NEGATIVE)
+    return power
+
+
+def threshold_on_scale(threshold: Array, scale: str, values: Array, mask: Array) -> Array:
+    """A threshold of power on the scale of the values, rounded so that just those in the mask exceed it."""
+    with np.errstate(divide="ignore"):
+        converted = np.sqrt(threshold) if scale == "amplitude" else 10 * np.log10(threshold)
+    if values.dtype.kind != "c" and (wrong := (values > converted) != mask).any():
+        ties = values[wrong].astype(converted.dtype)
+        converted[wrong] = np.where(mask[wrong], np.nextafter(ties, -np.inf), ties)
+    return np.asarray(converted)

@@ -1,0 +1,109 @@
+"""Which case each window of a tile is: how many reference cells it really has, and in which region it lies."""
+
+from collections.abc import Callable
+from functools import cached_property, lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from echotrack.detection.sliding import kernels, programs
+from echotrack.detection.sliding.tiles import Layout, scratch
+from echotrack.detection.window import Box
+
+Array = NDArray[Any]
+
+
+class Case(NamedTuple):
+    label: int
+    n: int
+    leading: int | None  # the cells in the first half, where that matters
+
+
+class Cases:
+    """`count` and `leading` hold one float a window. Idle windows count as having no cells."""
+
+    def __init__(self, layout: Layout, cells: Array, halves: bool, labels: Array | None, kept: bool = False) -> None:
+        """Unless it is to be `kept`, it lives in this thread's scratch arrays."""
+        self.layout, self.labels = layout, labels
+        self._array = (lambda name, size, dtype: np.empty(size, dtype)) if kept else scratch
+        self._spread: dict[str, tuple[object, Array]] = {}
+        self.count = self._count("count", cells, layout.window.boxes)
+        self.leading = self._count("leading", cells, layout.window.halves[0]) if halves else None
+
+    def _count(self, name: str, cells: Array, boxes: tuple[Box, ...]) -> Array:
+        padded = self._array(name, self.layout.size, cells.dtype)
+        count = box_sum(self.layout, cells, boxes, padded[: self.layout.windows], counting=True)
+        for idle in self.layout.idle:
+            padded.reshape(self.layout.padded)[idle] = 0
+        return count
+
+    @cached_property
+    def distinct(self) -> tuple[list[Case], Array]:
+        """The cases that occur, and each window's place in that list."""
+        layout, counts = self.layout, self.layout.window.size + 1
+        halves = 1 if self.leading is None else counts // 2 + 1
+        regions = 1 if self.labels is None else int(self.labels.max()) + 1
+        codes = self._array("codes", layout.windows, np.intp)
+        codes[...] = self.count
+        if self.leading is not None:
+            codes += self.leading.astype(np.intp) * counts
+        if self.labels is not None:
+            layout.crop(codes)[...] += self.labels.astype(np.intp) * (counts * halves)
+        most = min(counts * halves * regions, layout.windows)
+        found = np.empty(most, np.intp)
+        found = found[: kernels.factorize(codes, 2 << most.bit_length(), found)]
+        return [
+            Case(code // (counts * halves), code % counts, None if self.leading is None else code // counts % halves)
+            for code in found.tolist()
+        ], codes
+
+    def spread(self, name: str, value: Callable[[Case], float], dtype: DTypeLike) -> Array:
+        """Each window's `value(case)`. The last one of each name is remembered."""
+        known = self._spread.get(name)
+        if known is None or known[0] != value:
+            cases, place = self.distinct
+            values = np.array([value(case) for case in cases], dtype)
+            known = self._spread[name] = (
+                value,
+                values.take(place, out=self._array(name, len(place), dtype), mode="clip"),
+            )
+        return known[1]
+
+    def groups(self, windows: Array | None = None) -> list[tuple[Case, Array]]:
+        """Each case that has cells, the commonest first, with its places in `windows` or else among all."""
+        return self._all_groups if windows is None else self._grouped(self.distinct[1][windows])
+
+    @cached_property
+    def _all_groups(self) -> list[tuple[Case, Array]]:
+        return self._grouped(self.distinct[1])
+
+    def _grouped(self, place: Array) -> list[tuple[Case, Array]]:
+        cases = self.distinct[0]
+        place = place.astype(np.min_scalar_type(len(cases)))  # NumPy sorts small integers in linear time.
+        order, sizes = np.argsort(place, kind="stable"), np.bincount(place, minlength=len(cases))
+        ends = sizes.cumsum().tolist()
+        commonest = np.argsort(-sizes)[: np.count_nonzero(sizes)].tolist()
+        return [(cases[i], order[ends[i] - sizes[i] : ends[i]]) for i in commonest if cases[i].n]
+
+
+def complete_cases(layout: Layout, dtype: np.dtype[Any], halves: bool, labels: Array | None) -> Cases:
+    """The cases of a tile that lacks only the cells beyond the array's edges. Most tiles share one of a few."""
+    return _complete(layout, dtype, halves, None if labels is None else (labels.shape, labels.dtype, labels.tobytes()))
+
+
+@lru_cache(maxsize=24)
+def _complete(layout: Layout, dtype: np.dtype[Any], halves: bool, packed: Any) -> Cases:
+    cells = np.ones(layout.padded, dtype)
+    for gap in layout.gaps:
+        cells[gap] = np.nan
+    return Cases(layout, cells.ravel(), halves, packed and np.ndarray(*packed), kept=True)
+
+
+def box_sum(
+    layout: Layout, cells: Array, boxes: tuple[Box, ...], out: Array, over: Array | None = None, counting: bool = False
+) -> Array:
+    """Fill `out` with each window's sum over the boxes, or with the number of their cells that exist."""
+    size, *program = programs.summing(boxes, layout.strides, layout.centre)
+    kernels.box_sum(cells, counting, out[:0] if over is None else over, out, scratch("work", size, out.dtype), *program)
+    return out

@@ -1,0 +1,103 @@
+"""The one driver: it slides a rule over an array, tile by tile, on the pool of threads."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from echotrack import threads
+from echotrack.detection.power import check_size, precision, threshold_on_scale
+from echotrack.detection.sliding import tiles
+from echotrack.detection.sliding.patch import Patch
+from echotrack.detection.sliding.rules import Rule
+from echotrack.detection.statistics import Statistic
+from echotrack.detection.window import Window
+
+Array = NDArray[Any]
+
+
+class Found(NamedTuple):
+    """The hits alone, in the array's order. `level` is the estimated mean power of the clutter, and all are powers."""
+
+    cells: tuple[NDArray[np.intp], ...]
+    """Their indices along each axis, as from `numpy.nonzero`."""
+    power: NDArray[np.float64]
+    threshold: NDArray[np.float64]
+    level: NDArray[np.float64]
+    log_p: NDArray[np.float64]
+
+    @classmethod
+    def joined(cls, parts: Sequence["Found"], shape: tuple[int, ...]) -> "Found":
+        if not parts:
+            return cls((np.empty(0, np.intp),) * len(shape), *np.empty((4, 0)))
+        if len(parts) == 1:
+            return parts[0]
+        cells, *columns = zip(*parts, strict=True)
+        indices = [np.concatenate(along) for along in zip(*cells, strict=True)]
+        order = np.argsort(np.ravel_multi_index(indices, shape), kind="stable")
+        return cls(tuple(along[order] for along in indices), *(np.concatenate(column)[order] for column in columns))
+
+
+def result_type(result: str, dtype: np.dtype[Any]) -> DTypeLike:
+    return np.bool_ if result == "mask" else precision(dtype) if result == "threshold" else np.float64
+
+
+def slide(rule: Rule, result: str, values: Array, labels: Array | None) -> Array:
+    """The "mask", "threshold", "p_value" or "log_p_value" of every cell."""
+    check_size(values.shape)
+    out = np.empty(values.shape, result_type(result, values.dtype))
+
+    def fill(patch: Patch) -> None:
+        crop, core = patch.layout.crop, patch.tile.core
+        if result == "mask":
+            out[core] = crop(rule.mask(patch))
+        elif result == "threshold" and rule.scale == "power":
+            out[core] = crop(rule.threshold(patch))
+        elif result == "threshold":
+            threshold = crop(rule.threshold(patch))
+            out[core] = threshold_on_scale(threshold, rule.scale, values[core], crop(patch.tested) > threshold)
+        elif result == "p_value":
+            with np.errstate(under="ignore"):
+                np.exp(crop(rule.log_p(patch)), out=out[core])
+        else:
+            out[core] = crop(rule.log_p(patch))
+
+    _each_patch(fill, values, rule.window, rule.scale, rule.statistic, rule.skip_zeros, labels)
+    return out
+
+
+def find(rule: Rule, values: Array, labels: Array | None) -> Found:
+    """The hits, with no array as large as the input."""
+    check_size(values.shape)
+
+    def hits(patch: Patch) -> Found:
+        windows = np.flatnonzero(rule.mask(patch))
+        cells, core = np.unravel_index(windows, patch.layout.padded), patch.tile.core
+        return Found(
+            tuple(along + part.start for along, part in zip(cells, core, strict=True)),
+            patch.tested[windows].astype(np.float64),
+            rule.threshold(patch, windows).astype(np.float64),
+            rule.clutter_power(patch, windows),
+            rule.log_p(patch, windows),
+        )
+
+    parts = _each_patch(hits, values, rule.window, rule.scale, rule.statistic, rule.skip_zeros, labels)
+    return Found.joined(parts, values.shape)
+
+
+def level(power: Array, window: Window, statistic: Statistic, skip_zeros: bool = False) -> tuple[Array, Array]:
+    """The statistic of each cell's window (NaN if it is empty), and the number of reference cells that it has."""
+    levels, counts = np.empty(power.shape, precision(power.dtype)), np.empty(power.shape, np.int32)
+
+    def fill(patch: Patch) -> None:
+        levels[patch.tile.core] = patch.layout.crop(patch.level())
+        counts[patch.tile.core] = patch.layout.crop(patch.cases.count)
+
+    _each_patch(fill, power, window, "power", statistic, skip_zeros, None)
+    return levels, counts
+
+
+def _each_patch(work: Callable[[Patch], Any], values: Array, window: Window, *settings: Any) -> list[Any]:
+    cut = tiles.tiles(values.shape, window, tiles.TILE_CELLS)
+    return threads.spread(lambda tile: work(Patch(values, tile, *settings)), cut)

@@ -1,0 +1,119 @@
+"""One tile's power, loaded with its halo, and the level of each of its windows."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from echotrack.detection.power import NEGATIVE, precision, write_power
+from echotrack.detection.sliding import kernels, logarithms, programs
+from echotrack.detection.sliding.cases import Case, Cases, box_sum, complete_cases
+from echotrack.detection.sliding.tiles import Tile, part_of, scratch
+from echotrack.detection.statistics import CensoredMean, GeometricMean, Mean, OfHalves, OfRanks, Statistic
+from echotrack.errors import InputError
+
+Array = NDArray[Any]
+
+GATHERED_CELLS = 2**17
+
+
+class Patch:
+    """Its arrays hold one value a window, idle ones too, and last until this thread loads the next patch."""
+
+    def __init__(
+        self, values: Array, tile: Tile, scale: str, statistic: Statistic, skip_zeros: bool, labels: Array | None
+    ) -> None:
+        self.tile, self.statistic, self.dtype = tile, statistic, precision(values.dtype)
+        self.layout = layout = tile.layout
+        self.cells = scratch("cells", layout.size, self.dtype)
+        padded = self.cells.reshape(layout.padded)
+        for gap in layout.gaps:
+            padded[gap] = np.nan
+        for to, source in tile.copies:
+            write_power(values[source], scale, padded[to])
+        missing, zeros, negative = kernels.survey(self.cells)
+        if negative:
+            raise InputError(NEGATIVE)
+        self.tested = self.cells[layout.centre : layout.centre + layout.windows]
+        if zeros and (skip_zeros or isinstance(statistic, GeometricMean)):
+            self.tested = np.positive(self.tested, out=self.array("tested"))
+            kernels.drop_zeros(self.cells)
+            missing += zeros
+        halves, labels = isinstance(statistic, OfHalves), part_of(labels, tile.core)
+        if missing == layout.missing:
+            self.cases = complete_cases(layout, self.dtype, halves, labels)
+        else:
+            self.cases = Cases(layout, self.cells, halves, labels)
+        self._level: Array | None = None
+
+    def array(self, name: str, dtype: DTypeLike = None) -> Array:
+        """A scratch array with room for one value a window."""
+        return scratch(name, self.layout.windows, dtype or self.dtype)
+
+    def level(self, windows: Array | None = None) -> Array:
+        """The statistic of the cells of each window, or of a few. It is NaN where there are none."""
+        if self._level is None and windows is not None:
+            return self._reduce(windows, np.empty(len(windows), self.dtype))
+        if self._level is None:
+            self._level = level = self.array("level")
+            window = self.layout.window
+            if isinstance(self.statistic, Mean):
+                box_sum(self.layout, self.cells, window.boxes, level, self.cases.count)
+            elif isinstance(self.statistic, GeometricMean):
+                self._geometric_mean(level)
+            elif isinstance(self.statistic, OfHalves):
+                self._choose_half(self.statistic, level)
+            elif isinstance(self.statistic, OfRanks | CensoredMean) and programs.can_sort(window):
+                self._sorted_mean(self.statistic, level)
+            else:
+                self._reduce(None, level)
+        return self._level if windows is None else self._level[windows]
+
+    def gathered(self, windows: Array | None) -> Iterator[tuple[Case, Array, Array]]:
+        """A case, some of its places in `windows` or else among all, and a row of reference cells for each."""
+        for case, places in self.cases.groups(windows):
+            step = max(GATHERED_CELLS // case.n, 1)
+            for start in range(0, len(places), step):
+                some = places[start : start + step]
+                cells = scratch("gathered", len(some) * case.n, np.float64).reshape(-1, case.n)
+                kernels.gather(self.cells, self.layout.offsets, some if windows is None else windows[some], cells)
+                yield case, some, cells
+
+    def _reduce(self, windows: Array | None, out: Array) -> Array:
+        out.fill(np.nan)
+        for case, places, cells in self.gathered(windows):
+            out[places] = self.statistic.for_cells(case.n, self.layout.window.size, case.leading)(cells)
+        return out
+
+    def _geometric_mean(self, out: Array) -> None:
+        logs = [scratch(name, self.layout.size, self.dtype) for name in ("octaves", "rest")]
+        logarithms.split_log(self.cells, logarithms.LOG_SERIES[self.dtype.itemsize], *logs)
+        octaves = box_sum(self.layout, logs[0], self.layout.window.boxes, self.array("other"))
+        rest = box_sum(self.layout, logs[1], self.layout.window.boxes, logs[0][: len(out)])
+        logarithms.join_mean(octaves, rest, self.cases.count, logarithms.EXP_SERIES[self.dtype.itemsize], out)
+
+    def _choose_half(self, statistic: OfHalves, out: Array) -> None:
+        assert self.cases.leading is not None
+        first, second = self.layout.window.halves
+        trailing = np.subtract(self.cases.count, self.cases.leading, out=self.array("trailing"))
+        box_sum(self.layout, self.cells, first, out, self.cases.leading)
+        statistic.choose(out, box_sum(self.layout, self.cells, second, self.array("other"), trailing), out=out)
+
+    def _sorted_mean(self, statistic: OfRanks | CensoredMean, out: Array) -> None:
+        window = self.layout.window
+        size, *program = programs.sorting(window.boxes, self.layout.strides, self.layout.centre)
+        factor = statistic.factor if isinstance(statistic, CensoredMean) else np.inf
+        ranks, work = _ranks(statistic, window.size), scratch("work", size, self.dtype)
+        kernels.sorted_mean(self.cells, self.cases.count, ranks, factor, out, work, *program)
+
+
+@lru_cache(maxsize=32)
+def _ranks(statistic: Statistic, total: int) -> NDArray[np.int32]:
+    """Row n holds the slice of n sorted cells that the statistic may use."""
+    ranks = np.zeros((total + 1, 2), np.int32)
+    for n in range(1, total + 1):
+        cut = statistic.for_cells(n, total)
+        ranks[n] = cut.ranks(n) if isinstance(cut, OfRanks) else (0, n)
+    return ranks

@@ -1,0 +1,139 @@
+"""Rules: how a patch's cells are judged. Each is a detector with nothing left to learn."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from echotrack.detection.sliding import kernels
+from echotrack.detection.sliding.cases import Case
+from echotrack.detection.sliding.patch import Patch
+from echotrack.detection.statistics import OrderStatistic, Statistic
+from echotrack.detection.window import Window
+
+Array = NDArray[Any]
+
+CHUNK = 2**13  # A law's temporary arrays of this length stay in cache.
+
+
+class RatioLaw(Protocol):
+    """The law of a cell over its window's level."""
+
+    @property
+    def mean(self) -> float: ...
+    def logsf(self, x: Any, /) -> Any: ...
+    def isf(self, p: Any, /) -> Any: ...
+
+
+@dataclass(eq=False)
+class Rule(ABC):
+    """Each method gives one value a window; or, where it takes `windows`, one for each of those."""
+
+    window: Window
+    statistic: Statistic
+    pfa: float
+    scale: str
+    skip_zeros: bool
+
+    @abstractmethod
+    def threshold(self, patch: Patch, windows: Array | None = None) -> Array:
+        """In power."""
+
+    @abstractmethod
+    def log_tail(self, patch: Patch, windows: Array | None = None) -> Array:
+        """The logarithm of the chance that clutter exceeds the cell."""
+
+    @abstractmethod
+    def clutter_power(self, patch: Patch, windows: Array) -> Array:
+        """The estimate of the clutter's mean power."""
+
+    def mask(self, patch: Patch) -> Array:
+        return np.greater(patch.tested, self.threshold(patch), out=patch.array("mask", np.bool_))
+
+    def log_p(self, patch: Patch, windows: Array | None = None) -> Array:
+        """`log_tail`, rounded so that it is below ln pfa just where the cell is over its threshold."""
+        log_p = self.log_tail(patch, windows)
+        kernels.reconcile(_at(patch.tested, windows), self.threshold(patch, windows), math.log(self.pfa), log_p)
+        return log_p
+
+
+@dataclass(eq=False)
+class ByRatio(Rule):
+    """The threshold is a multiple of the level, which `law(label, statistic, n)` gives."""
+
+    law: Callable[[int, Statistic, int], RatioLaw]
+
+    def __post_init__(self) -> None:
+        self._law, self._multiplier = cache(self._find_law), cache(self._find_multiplier)
+
+    def _find_law(self, case: Case) -> RatioLaw:
+        return self.law(case.label, self.statistic.for_cells(case.n, self.window.size, case.leading), case.n)
+
+    def _find_multiplier(self, case: Case) -> float:
+        return min(float(self._law(case).isf(self.pfa)), float(np.finfo(np.float32).max)) if case.n else math.nan
+
+    def _spare(self, case: Case) -> int:
+        """The number of cells above the order statistic."""
+        statistic = self.statistic.for_cells(case.n, self.window.size)
+        assert isinstance(statistic, OrderStatistic)
+        return case.n - statistic.k
+
+    def _multipliers(self, patch: Patch) -> Array:
+        return patch.cases.spread("multiplier", self._multiplier, patch.dtype)
+
+    def mask(self, patch: Patch) -> Array:
+        mask = patch.array("mask", np.bool_)
+        if isinstance(self.statistic, OrderStatistic):
+            spare = patch.cases.spread("spare", self._spare, np.int32)
+            kernels.rank_count(patch.cells, patch.layout.offsets, patch.tested, self._multipliers(patch), spare, mask)
+        else:
+            kernels.exceeds(patch.tested, patch.level(), self._multipliers(patch), mask)
+        return mask
+
+    def threshold(self, patch: Patch, windows: Array | None = None) -> Array:
+        out = patch.array("threshold") if windows is None else None
+        with np.errstate(over="ignore"):
+            return np.multiply(patch.level(windows), _at(self._multipliers(patch), windows), out=out)
+
+    def log_tail(self, patch: Patch, windows: Array | None = None) -> Array:
+        tested, level = _at(patch.tested, windows), patch.level(windows)
+        log_p = patch.array("log_p", np.float64) if windows is None else np.empty(len(windows))
+        groups = patch.cases.groups(windows)
+        with np.errstate(all="ignore"):
+            for number, (case, places) in enumerate(groups):
+                # For the commonest case, it is quicker to do every window than to pick its own.
+                everywhere = number == 0 and 2 * len(places) > len(log_p)
+                for start in range(0, len(log_p if everywhere else places), CHUNK):
+                    some = slice(start, start + CHUNK) if everywhere else places[start : start + CHUNK]
+                    log_p[some] = self._law(case).logsf(np.divide(tested[some], level[some], dtype=np.float64))
+        return log_p
+
+    def clutter_power(self, patch: Patch, windows: Array) -> Array:
+        power = patch.level(windows).astype(np.float64)
+        for case, places in patch.cases.groups(windows):
+            power[places] *= self._law(case).mean
+        return power
+
+
+@dataclass(eq=False)
+class Fixed(Rule):
+    """For data with no noise floor: every cell over one power is a hit, and no probability is claimed."""
+
+    power: float
+
+    def threshold(self, patch: Patch, windows: Array | None = None) -> Array:
+        return np.full_like(_at(patch.tested, windows), self.power)
+
+    def log_tail(self, patch: Patch, windows: Array | None = None) -> Array:
+        return np.full(len(_at(patch.tested, windows)), np.nan)
+
+    log_p = clutter_power = log_tail
+
+
+def _at(values: Array, windows: Array | None) -> Array:
+    return values if windows is None else values[windows]

@@ -1,0 +1,141 @@
+"""Cutting an array into tiles, each laid out flat with a halo of the cells that its windows reach."""
+
+import math
+import threading
+from collections.abc import Iterator, Sequence
+from functools import cached_property, lru_cache
+from itertools import product
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from echotrack.detection.window import Window
+
+TILE_CELLS = 2**18
+
+Slices = tuple[slice, ...]
+Array = NDArray[Any]
+
+
+class Layout:
+    """Where things lie in a tile that is padded with its halo and flattened.
+
+    A window is then the same few offsets everywhere, in any number of dimensions, so the kernels need one loop and know
+    no edges. Window i starts at cell i and tests cell i + `centre`. Windows that start in the halo are `idle`.
+    """
+
+    def __init__(self, window: Window, shape: tuple[int, ...], gaps: tuple[tuple[int, int], ...]) -> None:
+        """`gaps` are the numbers of halo cells that lie beyond the array, before and after it along each axis."""
+        self.window, self.shape = window, shape
+        self.padded = _padded(shape, reach_of(window, len(shape)))
+        self.size = math.prod(self.padded)
+        self.all_strides = tuple(math.prod(self.padded[axis + 1 :]) for axis in range(len(shape)))
+        self.strides = self.all_strides[-window.ndim :]
+        self.centre = sum(reach * stride for reach, stride in zip(window.reach, self.strides, strict=True))
+        self.windows = self.size - 2 * self.centre
+        self.idle = [_along(axis, slice(length, None)) for axis, length in enumerate(shape)][-window.ndim :]
+        inside = [slice(before, length - after) for (before, after), length in zip(gaps, self.padded, strict=True)]
+        self.gaps = [_along(axis, slice(part.start)) for axis, part in enumerate(inside) if gaps[axis][0]]
+        self.gaps += [_along(axis, slice(part.stop, None)) for axis, part in enumerate(inside) if gaps[axis][1]]
+        self.missing = self.size - math.prod(part.stop - part.start for part in inside)
+
+    @cached_property
+    def offsets(self) -> NDArray[np.uint64]:
+        """Of the reference cells, from the start of a window."""
+        return np.asarray(self.window.offsets @ self.strides + self.centre, np.uint64)
+
+    def crop(self, flat: Array) -> Array:
+        """A view, shaped like the tile, of an array with one value a window."""
+        return np.ndarray(self.shape, flat.dtype, flat, 0, [stride * flat.itemsize for stride in self.all_strides])
+
+
+class Tile(NamedTuple):
+    core: Slices  # the part of the array that it decides
+    copies: tuple[tuple[Slices, Slices], ...]  # parts of the padded tile, and the parts of the array that fill them
+    layout: Layout
+
+
+_layout = lru_cache(maxsize=256)(Layout)
+
+
+@lru_cache(maxsize=64)
+def tiles(shape: tuple[int, ...], window: Window, cells: int) -> list[Tile]:
+    """Tiles of about `cells` cells that cover an array."""
+    window.check(shape)
+    reach, wrap = reach_of(window, len(shape)), (False,) * (len(shape) - window.ndim) + window.wrap
+    found = []
+    for core in cut(shape, reach, cells):
+        pieces = [list(_pieces(*along)) for along in zip(core, shape, reach, wrap, strict=True)]
+        lengths = tuple(part.stop - part.start for part in core)
+        gaps = tuple(
+            (parts[0][0].start, length - parts[-1][0].stop)
+            for parts, length in zip(pieces, _padded(lengths, reach), strict=True)
+        )
+        copies = tuple((tuple(to for to, _ in parts), tuple(at for _, at in parts)) for parts in product(*pieces))
+        found.append(Tile(core, copies, _layout(window, lengths, gaps)))
+    return found
+
+
+def cut(shape: Sequence[int], reach: Sequence[int], cells: int, whole: Sequence[int] = ()) -> list[Slices]:
+    """Halve an array again and again, along the axis whose halo costs least, and never along those in `whole`."""
+    size = [max(length, 1) for length in shape]
+    cost = [*reach[:-1], reach[-1] + 64]  # Short rows are slow to copy.
+    while math.prod(_padded(size, reach)) > cells:
+        axes = [axis for axis, length in enumerate(size) if length > max(4 * reach[axis], 1) and axis not in whole]
+        if not axes:
+            break
+        axis = min(axes, key=lambda axis: cost[axis] / size[axis])
+        size[axis] = (size[axis] + 1) // 2
+    parts = [
+        [slice(start, min(start + step, length)) for start in range(0, length, step)]
+        for length, step in zip(shape, size, strict=True)
+    ]
+    return list(product(*parts))
+
+
+def reach_of(window: Window, ndim: int) -> tuple[int, ...]:
+    """The window's reach along each axis of an array, the batch's too."""
+    return (0,) * (ndim - window.ndim) + window.reach
+
+
+def part_of(labels: Array | None, part: Slices) -> Array | None:
+    """A part of an array that broadcasts against the whole, as one that broadcasts against the part."""
+    if labels is None:
+        return None
+    own = part[len(part) - labels.ndim :]
+    return labels[tuple(along if length > 1 else slice(None) for along, length in zip(own, labels.shape, strict=True))]
+
+
+def _pieces(core: slice, length: int, reach: int, wrap: bool) -> Iterator[tuple[slice, slice]]:
+    start, stop = core.start - reach, core.stop + reach
+    for turn in (-length, 0, length) if wrap else (0,):
+        low, high = max(start, turn), min(stop, turn + length)
+        if low < high:
+            yield slice(low - start, high - start), slice(low - turn, high - turn)
+
+
+def _padded(shape: Sequence[int], reach: Sequence[int]) -> tuple[int, ...]:
+    return tuple(length + 2 * halo for length, halo in zip(shape, reach, strict=True))
+
+
+def _along(axis: int, part: slice) -> Slices:
+    return (*[slice(None)] * axis, part)
+
+
+class Scratch(threading.local):
+    """Each thread's work arrays. They are kept, because fresh memory costs more than the sums that go in it."""
+
+    def __init__(self) -> None:
+        self.arrays: dict[tuple[str, DTypeLike], Array] = {}
+
+    def __call__(self, name: str, size: int, dtype: DTypeLike) -> Array:
+        """An array that starts at a cache line, and stays valid until this thread asks for the name again."""
+        array = self.arrays.get((name, dtype))
+        if array is None or len(array) < size:
+            array = np.zeros(size + 64, dtype)
+            array = self.arrays[name, dtype] = array[-array.ctypes.data % 64 // array.itemsize :]
+        return array[:size]
+
+
+scratch = Scratch()
