@@ -1,0 +1,88 @@
+"""The page's words and numbers: the headline figures, and the table of tracks."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from echotrack import columns as c
+from echotrack.report.style import TRACKS
+from echotrack.report.timeline import Timeline
+
+
+class Listing(NamedTuple):
+    """A table. Each row has its `track`, `colour`, `start` and `end` (s), and `cells` of a sort key and a text."""
+
+    headings: list[str]
+    rows: list[dict[str, Any]]
+
+
+def headline(run: Timeline, scan_word: str, tracked: bool) -> list[tuple[str, str]]:
+    """Values and their labels."""
+    counts = {"track": run.tracks[c.TRACK].nunique()} if tracked else {}
+    counts |= {"detection": len(run.detections)}
+    counts |= {"textbook detection": len(run.comparison)} if len(run.comparison) else {}
+    counts |= {scan_word: len(run.scans)}
+    tiles = [(f"{count:,}", word + "s" * (count != 1)) for word, count in counts.items()]
+    if len(run.scans) > 1:
+        seconds = np.ptp(run.scans)
+        size, unit = (3600, "hours") if seconds >= 7200 else (60, "minutes") if seconds >= 120 else (1, "seconds")
+        tiles.append((number(seconds / size), unit))
+    return tiles
+
+
+def track_listing(run: Timeline, numbers: pd.Series) -> Listing:
+    """A row for each of the numbered tracks, longest first."""
+    tracks = run.tracks[run.tracks[c.TRACK].isin(numbers)]
+    speed = np.hypot(tracks[c.VX], tracks[c.VY])
+    each = tracks.assign(speed=speed.fillna(tracks[c.RANGE_RATE].abs())).groupby(c.TRACK)
+    start, end = each[c.TIME].first(), each[c.TIME].last()
+    axes = [c.X, c.Y] if tracks[c.X].notna().any() else [c.RANGE]
+    table = pd.DataFrame(
+        {
+            "Starts (s)": start,
+            "Lasts (s)": end - start,
+            "Detections": run.detections.groupby(c.TRACK).size(),
+            "Speed (m/s)": each["speed"].mean(),
+            "Travels (m)": (each[axes].diff() ** 2).sum(axis=1).pow(0.5).groupby(tracks[c.TRACK]).sum(),
+            "SNR (dB)": run.detections.groupby(c.TRACK)[c.SNR].median(),
+            "Existence": each[c.EXISTENCE].mean(),
+        },
+        index=start.index,
+    )
+    table = table.dropna(axis=1, how="all").loc[(start - end).sort_values(kind="stable").index]
+    moving = each[c.MOVING].mean()
+    rows = []
+    for track, *values in table.itertuples():
+        cells = [(np.nan_to_num(value), number(value)) for value in values]
+        rows.append(
+            {
+                "track": int(track),
+                "colour": TRACKS[int(track) % len(TRACKS)],
+                "still": moving[track] < 0.5,
+                "start": start[track],
+                "end": end[track],
+                "cells": cells,
+            }
+        )
+    return Listing(list(table.columns), rows)
+
+
+def number(value: float) -> str:
+    """Three figures, or a whole number."""
+    if np.isnan(value):
+        return "–"
+    return (
+        f"{value:,.0f}"
+        if abs(value) >= 100
+        else np.format_float_positional(round(value, 4), 3, fractional=False, trim="-")
+    )
+
+
+def setting(value: Any) -> str:
+    """A given or learnt value on one line."""
+    if isinstance(value, dict):
+        return ", ".join(f"{key}: {setting(each)}" for key, each in value.items())
+    if isinstance(value, list | tuple):
+        return "[" + ", ".join(map(setting, value)) + "]"
+    return f"{value:.6g}" if isinstance(value, float) else str(value)

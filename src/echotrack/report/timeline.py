@@ -1,0 +1,125 @@
+"""A run's tables on one clock, with every row given to a scan."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+
+from echotrack import columns as c
+from echotrack.errors import InputError
+from echotrack.evaluation.timing import at_times, usual_step
+from echotrack.geometry import Floats, to_xy
+
+SCAN = "scan"
+ROW, COLUMN = "row", "column"  # in an image
+EAST, NORTH = "east", "north"  # of the radar
+
+_PLACES = [c.X, c.Y, c.RANGE, c.RANGE_RATE, EAST, NORTH, ROW, COLUMN]
+_NUMBERS = [c.TIME, c.AZIMUTH, c.ELEVATION, c.SENSOR_X, c.SENSOR_Y, c.VX, c.VY, c.SNR, c.EXISTENCE, c.MOVING, *_PLACES]
+_EPOCH = (3e8, 1e10)  # s: times in this span are dates
+_MOST_OWN_TIMES = 500  # with no tracks to give the period, detections that each have their own time share this many
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """Tables of numbers, with every position column (NaN where unknown), and times counted from `origin`.
+
+    Tracks and truth are in the order of their objects, and then of time. Detections have `scan`.
+    """
+
+    origin: float
+    scans: Floats
+    detections: pd.DataFrame
+    comparison: pd.DataFrame
+    tracks: pd.DataFrame
+    truth: pd.DataFrame
+
+    @classmethod
+    def of(
+        cls,
+        detections: pd.DataFrame | None,
+        tracks: pd.DataFrame | None = None,
+        truth: pd.DataFrame | None = None,
+        comparison: pd.DataFrame | None = None,
+        times: ArrayLike | None = None,
+    ) -> "Timeline":
+        """`times` are those of the frames, if there were frames."""
+        tables = [_numbers(detections), _numbers(comparison), _numbers(tracks, c.TRACK), _numbers(truth, c.TARGET)]
+        scans = _scans(tables[0], tables[2]) if times is None else np.unique(np.asarray(times, float))
+        origin = float(np.floor(scans[0])) if len(scans) and _EPOCH[0] < scans[0] < _EPOCH[1] else 0.0
+        sensor = tables[0].dropna(subset=[c.SENSOR_X, c.SENSOR_Y]).sort_values(c.TIME)
+        tables = [_placed(table, sensor) for table in tables]
+        for table in tables:
+            table[SCAN] = nearest(scans, table[c.TIME].to_numpy())
+            table[c.TIME] -= origin
+        return cls(origin, scans - origin, *tables)
+
+    @property
+    def time_title(self) -> str:
+        start = f" from {datetime.fromtimestamp(self.origin, UTC):%Y-%m-%d %H:%M:%S} UTC" if self.origin else ""
+        return f"Time (s{start})"
+
+    def at_scans(self, objects: pd.DataFrame, scans: NDArray[np.intp]) -> pd.DataFrame:
+        """Where the tracks or the true targets are at some of the scans."""
+        return at_times(objects[[c.TIME, c.TRACK, *_PLACES]], c.TRACK, self.scans[scans])
+
+
+def nearest(scans: Floats, times: ArrayLike) -> NDArray[np.intp]:
+    """The index of the scan that is nearest to each time."""
+    return np.asarray(np.searchsorted((scans[1:] + scans[:-1]) / 2, times))
+
+
+def _numbers(table: pd.DataFrame | None, label: str | None = None) -> pd.DataFrame:
+    """The columns that are drawn. Tracks and targets alike are numbered in `track`."""
+    table = pd.DataFrame() if table is None else table
+    if len(table) and (missing := [column for column in filter(None, (c.TIME, label)) if column not in table]):
+        raise InputError(f"a table to draw has no column {missing[0]!r}")
+    numbers = {name: np.full(len(table), np.nan) for name in [*_NUMBERS, c.TRACK]}
+    for name in table.columns.intersection(_NUMBERS):
+        numbers[name] = pd.to_numeric(table[name], errors="coerce").to_numpy(float, na_value=np.nan)
+    if (names := table.get(label or c.TRACK)) is not None:
+        codes = names if pd.api.types.is_numeric_dtype(names) else names.groupby(names).ngroup() + 1
+        numbers[c.TRACK] = codes.to_numpy(float, na_value=np.nan)
+    found = pd.DataFrame({name: np.where(np.isinf(values), np.nan, values) for name, values in numbers.items()})
+    return (
+        found.dropna(subset=[c.TIME, c.TRACK]).sort_values([c.TRACK, c.TIME]) if label else found.dropna(subset=c.TIME)
+    )
+
+
+def _placed(table: pd.DataFrame, sensor: pd.DataFrame) -> pd.DataFrame:
+    """The rows that have a position, with it in every form that can be worked out."""
+    known = {name: table[name].to_numpy() for name in table}
+
+    def fill(name: str, values: Floats) -> Floats:
+        known[name] = np.where(np.isnan(known[name]), values, known[name])
+        return np.asarray(known[name])
+
+    sensor_x, sensor_y = (
+        fill(name, np.interp(known[c.TIME], sensor[c.TIME], sensor[name]) if len(sensor) else np.zeros(1))
+        for name in (c.SENSOR_X, c.SENSOR_Y)
+    )
+    ground_range = known[c.RANGE] * np.cos(np.radians(np.nan_to_num(known[c.ELEVATION])))
+    known[EAST], known[NORTH] = to_xy(ground_range, np.radians(known[c.AZIMUTH]))
+    east = fill(EAST, fill(c.X, sensor_x + known[EAST]) - sensor_x)
+    north = fill(NORTH, fill(c.Y, sensor_y + known[NORTH]) - sensor_y)
+    distance = fill(c.RANGE, np.hypot(east, north))
+    fill(c.RANGE_RATE, (east * known[c.VX] + north * known[c.VY]) / np.where(distance > 0, distance, np.nan))
+    return pd.DataFrame({name: values[~np.isnan(distance)] for name, values in known.items()})
+
+
+def _scans(detections: pd.DataFrame, tracks: pd.DataFrame) -> Floats:
+    """The distinct times, or whole periods where an antenna turns and every detection has a time of its own."""
+    times = np.unique((detections if len(detections) else tracks)[c.TIME].to_numpy())
+    period = usual_step(tracks, c.TRACK)
+    if not period and len(times) > max(len(detections) / 2, _MOST_OWN_TIMES):
+        period = np.ptp(times) / _MOST_OWN_TIMES
+    if len(times) < 2 or np.median(np.diff(times)) > period / 2:
+        return times
+    if len(shared := np.unique(tracks[c.TIME].to_numpy())) > 1 and np.median(np.diff(shared)) > period / 2:
+        times = times[np.abs(times - shared[nearest(shared, times)]) > period]
+    else:
+        shared = np.empty(0)
+    start = shared[0] if len(shared) else times[0] + period / 2
+    return np.union1d(shared, start + period * np.unique(np.round((times - start) / period)))
