@@ -1,0 +1,266 @@
+"""Laws of clutter power. Each has unit scale: a detector never knows the scale, and never needs it."""
+
+import math
+from abc import abstractmethod
+from dataclasses import dataclass, field, fields, replace
+from functools import lru_cache
+from numbers import Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from scipy import special
+
+from echotrack.detection.laws.law import LOG_LIMIT, SCORES, Array, Law, Table, bounded_log, log_upper, product
+from echotrack.errors import InputError
+
+
+@dataclass(frozen=True, repr=False)
+class Clutter(Law):
+    """A law of clutter power. A new one gives `log_tail` and `mean`."""
+
+    @property
+    @abstractmethod
+    def mean(self) -> float:
+        """The mean power at unit scale, which is infinite for the heaviest tails."""
+
+    @property
+    def known(self) -> bool:
+        """Whether nothing but the scale is left out."""
+        return True
+
+    @property
+    def per_window(self) -> bool:
+        """Whether a shape is left out, to be integrated out in each window alone."""
+        return False
+
+    def typical(self, n: int) -> Array:
+        """The powers of n cells that lie at evenly spaced quantiles, smallest first."""
+        return np.exp(self.table.log_quantile(special.ndtri((np.arange(n) + 0.5) / n)))
+
+    def sample(self, size: int | tuple[int, ...], seed: int | np.random.Generator | None = None) -> Array:
+        """Independent powers at unit scale."""
+        return self.from_normal(np.random.default_rng(seed).standard_normal(size))
+
+    def from_normal(self, score: Array) -> Array:
+        """The powers at the same quantiles as these standard normal values, which may be correlated."""
+        grid = np.linspace(SCORES[0], SCORES[-1], 4001)
+        place = (np.clip(score, grid[0], grid[-2]) - grid[0]) / (grid[1] - grid[0])
+        index, log_power = place.astype(np.intp), self.table.log_quantile(grid).clip(-LOG_LIMIT, LOG_LIMIT)
+        return np.asarray(np.exp(log_power[index] + (place - index) * np.diff(log_power)[index]))
+
+    def __repr__(self) -> str:
+        given = [item.name for item in fields(self) if getattr(self, item.name) != item.default]
+        return f"{type(self).__name__}({', '.join(f'{name}={getattr(self, name)!r}' for name in given)})"
+
+
+@dataclass(frozen=True, repr=False)
+class Family(Clutter):
+    """A law whose first argument is a shape, which may be left out.
+
+    It is then learnt from the whole input, or with `pooled=False` integrated out in each window alone.
+    """
+
+    pooled: bool = field(default=True, kw_only=True)
+
+    shapes: ClassVar[tuple[float, float]]
+    """The range within which a shape is learnt."""
+
+    def __post_init__(self) -> None:
+        for item in fields(self)[1:]:
+            value = getattr(self, item.name)
+            if value is None and item.default is None:
+                continue
+            if isinstance(value, bool) or not isinstance(value, Real) or not 0.01 <= float(value) <= 1e6:
+                raise InputError(f"{type(self).__name__}'s {item.name} must be from 0.01 to 1e6, not {value!r}")
+            object.__setattr__(self, item.name, float(value))
+        if self.known and not self.pooled:
+            raise InputError(f"pooled=False integrates out a shape that is left out, but {self!r} gives one")
+
+    @property
+    def known(self) -> bool:
+        return getattr(self, fields(self)[1].name) is not None
+
+    @property
+    def per_window(self) -> bool:
+        return not self.pooled
+
+    def with_shape(self, shape: float) -> Self:
+        """The member of the family that has this shape."""
+        changes: dict[str, Any] = {fields(self)[1].name: shape, "pooled": True}
+        return replace(self, **changes)
+
+    @property
+    def _shape(self) -> float:
+        name = fields(self)[1].name
+        if not self.known:
+            raise InputError(f"{self!r} has no {name} yet: give one, or fit the detector first")
+        return float(getattr(self, name))
+
+
+@dataclass(frozen=True, repr=False)
+class Exponential(Clutter):
+    """Noise, or clutter of many small scatterers, seen in one look. Its amplitude is Rayleigh."""
+
+    def log_tail(self, log_x: Array) -> Array:
+        return -_exp(log_x)
+
+    @property
+    def mean(self) -> float:
+        return 1.0
+
+
+@dataclass(frozen=True, repr=False)
+class Gamma(Family):
+    """The sum of `looks` independent exponential powers, as SciPy's `gamma`. `looks` need not be whole."""
+
+    looks: float | None = None
+    shapes = (0.1, 300.0)
+
+    def log_tail(self, log_x: Array) -> Array:
+        return log_upper(special.gammainc(self._shape, _exp(log_x)), special.gammaincc(self._shape, _exp(log_x)))
+
+    def log_quantile(self, score: Array) -> Array:
+        below, above = special.ndtr(score), special.ndtr(-score)
+        power = np.where(score < 0, special.gammaincinv(self._shape, below), special.gammainccinv(self._shape, above))
+        return bounded_log(power)
+
+    @property
+    def mean(self) -> float:
+        return self._shape
+
+
+@dataclass(frozen=True, repr=False)
+class Weibull(Family):
+    """Land and sea clutter, as SciPy's `weibull_min`. Shape 1 is exponential, and smaller is spikier.
+
+    This is the shape of the power: half that of the amplitude.
+    """
+
+    shape: float | None = None
+    shapes = (0.1, 20.0)
+
+    def log_tail(self, log_x: Array) -> Array:
+        return -_exp(self._shape * log_x)
+
+    @property
+    def mean(self) -> float:
+        return float(special.gamma(1 + 1 / self._shape))
+
+
+@dataclass(frozen=True, repr=False)
+class LogNormal(Family):
+    """Towns and very spiky seas, as SciPy's `lognorm`. `sigma` is the deviation of ln power: 1 is 4.34 dB."""
+
+    sigma: float | None = None
+    shapes = (0.05, 8.0)
+
+    def log_tail(self, log_x: Array) -> Array:
+        return np.asarray(special.log_ndtr(-log_x / self._shape))
+
+    @property
+    def mean(self) -> float:
+        return float(_exp(np.asarray(self._shape**2 / 2)))
+
+
+@dataclass(frozen=True, repr=False)
+class K(Family):
+    """Sea clutter: speckle of `looks` looks times a gamma texture of this shape. Its scale is its mean.
+
+    Shapes under 1 are spiky, and large ones tend to the speckle alone.
+    """
+
+    shape: float | None = None
+    looks: float = 1.0
+    shapes = (0.05, 1000.0)
+
+    def log_tail(self, log_x: Array) -> Array:
+        return _gamma_product(self._shape, self.looks).log_tail(log_x + math.log(self._shape * self.looks))
+
+    @property
+    def mean(self) -> float:
+        return 1.0
+
+
+@dataclass(frozen=True, repr=False)
+class ParetoI(Family):
+    """A pure power law that starts at its scale, as SciPy's `pareto`. Smaller shapes are spikier."""
+
+    shape: float | None = None
+    shapes = (0.3, 100.0)
+
+    def log_tail(self, log_x: Array) -> Array:
+        return -self._shape * np.maximum(log_x, 0)
+
+    @property
+    def mean(self) -> float:
+        return self._shape / (self._shape - 1) if self._shape > 1 else math.inf
+
+
+@dataclass(frozen=True, repr=False)
+class ParetoII(Family):
+    """Sea clutter: speckle times an inverse gamma texture, as SciPy's `lomax`. Large shapes tend to exponential."""
+
+    shape: float | None = None
+    shapes = (0.5, 1000.0)
+
+    def log_tail(self, log_x: Array) -> Array:
+        return np.asarray(self._shape * special.log_expit(-log_x))
+
+    @property
+    def mean(self) -> float:
+        return 1 / (self._shape - 1) if self._shape > 1 else math.inf
+
+
+@dataclass(frozen=True, repr=False)
+class Distribution(Clutter):
+    """A frozen SciPy distribution as the shape of the clutter's power."""
+
+    frozen: Any = field(compare=False)
+    _quantiles: tuple[float, ...] = field(init=False)  # SciPy's objects do not compare by value.
+
+    def __post_init__(self) -> None:
+        lowest, _ = self.frozen.support()
+        if np.ndim(lowest) or not lowest >= 0:
+            raise InputError(f"clutter must be one valid law of power, which is never negative: {self!r} is not")
+        object.__setattr__(self, "_quantiles", tuple(self.frozen.isf([0.99, 0.9, 0.5, 0.1, 1e-2, 1e-4, 1e-6])))
+
+    def log_tail(self, log_x: Array) -> Array:
+        with np.errstate(all="ignore"):  # Some of SciPy's formulas overflow far from the bulk.
+            power = _exp(log_x)
+            log_tail = log_upper(self.frozen.cdf(power).clip(0, 1), self.frozen.sf(power).clip(0, 1))
+        return np.where(
+            np.isnan(log_tail) & ~np.isnan(power), np.where(power < self._quantiles[2], 0, -np.inf), log_tail
+        )
+
+    @property
+    def mean(self) -> float:
+        return float(np.nan_to_num(self.frozen.mean(), nan=math.inf, posinf=math.inf))
+
+    def __repr__(self) -> str:
+        arguments = [*map(str, self.frozen.args), *(f"{name}={value}" for name, value in self.frozen.kwds.items())]
+        return f"scipy.stats.{self.frozen.dist.name}({', '.join(arguments)})"
+
+
+CLUTTER_LAWS = {law.__name__: law for law in (Exponential, Gamma, Weibull, LogNormal, K, ParetoI, ParetoII)}
+
+
+def as_clutter(clutter: object) -> Clutter:
+    """A clutter law as it is, or a frozen continuous SciPy distribution as one."""
+    if isinstance(clutter, Clutter):
+        return clutter
+    if hasattr(clutter, "dist") and hasattr(clutter.dist, "pdf"):
+        return Distribution(clutter)
+    raise InputError(
+        f"clutter must be a law such as Exponential() or K(0.5), or a frozen continuous SciPy distribution "
+        f"such as scipy.stats.lomax(3), not {clutter!r}"
+    )
+
+
+def _exp(log_x: Array) -> Array:
+    return np.asarray(np.exp(np.minimum(log_x, LOG_LIMIT)))
+
+
+@lru_cache(maxsize=256)
+def _gamma_product(first: float, second: float) -> Table:
+    wide, narrow = sorted([first, second])
+    return product(Gamma(wide), Gamma(narrow).table.log_quantile(SCORES))

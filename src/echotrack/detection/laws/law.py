@@ -1,0 +1,186 @@
+"""The law of a positive quantity, which is all that a threshold or a p-value needs."""
+
+from abc import ABC, abstractmethod
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy import special
+
+from echotrack.errors import InputError
+
+Array = NDArray[np.float64]
+
+LOG_LIMIT = 700.0
+"""Logarithms within ± this can be raised to a float64."""
+
+# Quantiles are named by normal scores, which reach far into both tails in even steps. A sum over SCORES
+# with WEIGHTS is the trapezoid rule for an expectation, whose error on smooth integrands is all but nil.
+STEP = 0.1
+SCORES: Array = np.arange(-80, 81) * STEP
+WEIGHTS: Array = special.softmax(-(SCORES**2) / 2)
+_TABLE_SCORES = np.concatenate([np.arange(-12, -8, 0.25), SCORES, np.arange(8.25, 30, 0.25)])
+
+
+class Law(ABC):
+    """The law of a positive quantity X. A subclass gives `log_tail`, and the rest follows from it.
+
+    Every method takes a number or an array, and gives the same shape back. NaN gives NaN.
+    """
+
+    error: float = 0.0
+    """The relative standard error of `sf`, at its worst down to 1e-8. It is zero unless the law was simulated."""
+
+    @abstractmethod
+    def log_tail(self, log_x: Array) -> Array:
+        """ln P(ln X > log_x), precise where it is near zero too."""
+
+    def log_density(self, log_x: Array) -> Array:
+        """The logarithm of the density of ln X."""
+        step = 1e-6
+        with np.errstate(divide="ignore", invalid="ignore"):
+            hazard = (self.log_tail(log_x - step) - self.log_tail(log_x + step)) / (2 * step)
+            return np.asarray(self.log_tail(log_x) + np.log(np.where(np.isfinite(hazard), np.abs(hazard), 0)))
+
+    def log_quantile(self, score: Array) -> Array:
+        """The ln x at which P(X > x) is the chance that a standard normal variable exceeds `score`."""
+        goal = special.log_ndtr(-np.ravel(score))[:, None]
+        # Cutting a bracket into many parts needs no smoothness, and few calls.
+        parts, rounds = (32, 8) if goal.size < 16 else (4, 20)
+        low, width = np.full_like(goal, -LOG_LIMIT), 2 * LOG_LIMIT
+        for _ in range(rounds):
+            width /= parts
+            low += width * (self.log_tail(low + width * np.arange(1, parts)) > goal).sum(axis=1, keepdims=True)
+        before, after = self.log_tail(low), self.log_tail(low + width)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            share = np.nan_to_num((before - goal) / (before - after)).clip(0, 1)
+        return np.where(np.isnan(goal), np.nan, low + width * share).reshape(np.shape(score))
+
+    def logsf(self, x: ArrayLike) -> Any:
+        """ln P(X > x). It goes on falling long after `sf` has rounded to zero."""
+        x = np.asarray(x, dtype=np.float64)
+        return np.where(x <= 0, 0.0, np.where(x == np.inf, -np.inf, self.log_tail(bounded_log(x))))[()]
+
+    def sf(self, x: ArrayLike) -> Any:
+        """P(X > x)."""
+        return np.exp(self.logsf(x))
+
+    def pdf(self, x: ArrayLike) -> Any:
+        """The density at x."""
+        x = np.asarray(x, dtype=np.float64)
+        log_x = bounded_log(x)
+        return np.where((x < 0) | (x == np.inf), 0.0, np.exp(self.log_density(log_x) - log_x))[()]
+
+    def isf(self, p: ArrayLike) -> Any:
+        """The x that is exceeded with probability p, which lies strictly between 0 and 1."""
+        p = np.asarray(p, dtype=np.float64)
+        if ((p <= 0) | (p >= 1)).any():
+            raise InputError(f"a probability must lie strictly between 0 and 1, not {p}")
+        return np.exp(self.log_quantile(-special.ndtri(p)))[()]
+
+    @property
+    def table(self) -> "Table":
+        """The same law in a form that is quick on large arrays, with `sf` good to about four figures."""
+        return _tabulate(self)
+
+
+class Table(Law):
+    """A law through the points (ln x, ln P(X ≤ x) − ln P(X > x)), which goes on as a power law past each end."""
+
+    def __init__(self, log_x: Array, log_odds: Array, error: float = 0.0) -> None:
+        from scipy.interpolate import PchipInterpolator
+
+        usable = np.isfinite(log_odds) & (np.abs(log_x) < LOG_LIMIT - 1)
+        log_x, log_odds = log_x[usable], log_odds[usable]
+        # Points crowd together at the edge of a law's support, until rounding spoils their order.
+        rising = np.diff(np.maximum.accumulate(log_x), prepend=-np.inf) > 1e-9
+        rising &= np.diff(np.maximum.accumulate(log_odds), prepend=-np.inf) > 0
+        if rising.sum() < 3:
+            raise InputError("this law is too narrow or too wide to compute with")
+        self.log_x, self.log_odds, self.error = log_x[rising], log_odds[rising], error
+        self._curve = PchipInterpolator(self.log_x, self.log_odds)
+        self._slopes = (np.diff(self.log_odds) / np.diff(self.log_x))[[0, -1]]
+
+    @classmethod
+    def of_quantiles(cls, log_x: Array, scores: Array = SCORES, error: float = 0.0) -> "Table":
+        """The law that has these quantiles at these normal scores."""
+        return cls(log_x, _log_odds(scores), error)
+
+    def _log_odds_at(self, log_x: Array) -> Array:
+        inside = np.clip(log_x, self.log_x[0], self.log_x[-1])
+        beyond = log_x - inside
+        return np.asarray(self._curve(inside) + beyond * np.where(beyond < 0, *self._slopes))
+
+    def log_tail(self, log_x: Array) -> Array:
+        return np.asarray(special.log_expit(-self._log_odds_at(log_x)))
+
+    def log_quantile(self, score: Array) -> Array:
+        goal = _log_odds(score)
+        inside = np.clip(goal, self.log_odds[0], self.log_odds[-1])
+        upper = np.searchsorted(self.log_odds, inside).clip(1, self.log_x.size - 1)
+        log_x = np.interp(inside, self.log_odds, self.log_x)
+        for _ in range(4):  # Newton's method, kept between the two nearest points.
+            step = (self._curve(log_x) - inside) / np.maximum(self._curve(log_x, 1), 1e-9)
+            log_x = np.clip(log_x - step, self.log_x[upper - 1], self.log_x[upper])
+        return np.asarray(log_x + (goal - inside) / np.where(goal < inside, *self._slopes))
+
+    @property
+    def table(self) -> "Table":
+        return self
+
+
+class Scaled(Law):
+    """The law of `factor` × X."""
+
+    def __init__(self, law: Law, factor: float) -> None:
+        self.law, self.shift, self.error = law, np.log(factor), law.error
+
+    def log_tail(self, log_x: Array) -> Array:
+        return self.law.log_tail(log_x - self.shift)
+
+    def log_density(self, log_x: Array) -> Array:
+        return self.law.log_density(log_x - self.shift)
+
+    def log_quantile(self, score: Array) -> Array:
+        return np.asarray(self.law.log_quantile(score) + self.shift)
+
+
+def product(law: Law, log_factor: Array, error: float = 0.0) -> Table:
+    """The law of X times an independent factor, which is given by its log quantiles at SCORES.
+
+    The factor should be the narrower of the two, for the sum over it to be smooth.
+    """
+    table = law.table
+    log_x = table.log_quantile(_TABLE_SCORES[::2]) + np.interp(_TABLE_SCORES[::2], SCORES, log_factor)
+    log_odds = table._log_odds_at(log_x[:, None] - log_factor)
+    below, above = special.expit(log_odds) * WEIGHTS, special.expit(-log_odds) * WEIGHTS
+    total_below, total_above = below.sum(axis=1), above.sum(axis=1)
+    # A sum that leans on its last term would need factors beyond those given.
+    complete = (below[:, 0] < 1e-4 * total_below) & (above[:, -1] < 1e-4 * total_above)
+    return Table(log_x[complete], np.log(total_below[complete]) - np.log(total_above[complete]), error)
+
+
+def quotient(law: Law, divisor: Law) -> Table:
+    """The law of X over an independent divisor, which should be the narrower of the two."""
+    return product(law, -divisor.log_quantile(-SCORES), divisor.error)
+
+
+def bounded_log(x: ArrayLike) -> Array:
+    """ln x, kept within ±LOG_LIMIT."""
+    return np.asarray(np.log(np.clip(x, np.exp(-LOG_LIMIT), np.exp(LOG_LIMIT))))
+
+
+def log_upper(below: Array, above: Array) -> Array:
+    """ln `above`, from whichever of two probabilities that add up to 1 is known more precisely."""
+    with np.errstate(divide="ignore"):
+        return np.where(below < 0.5, np.log1p(-np.minimum(below, 0.5)), np.log(above))
+
+
+def _log_odds(score: Array) -> Array:
+    return np.asarray(special.log_ndtr(score) - special.log_ndtr(-score))
+
+
+@lru_cache(maxsize=512)
+def _tabulate(law: Law) -> Table:
+    return Table.of_quantiles(law.log_quantile(_TABLE_SCORES), _TABLE_SCORES, law.error)
