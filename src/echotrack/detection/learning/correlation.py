@@ -1,0 +1,96 @@
+"""How far the clutter is correlated, and the window that suits it."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from echotrack.detection.learning.histogram import Histogram
+from echotrack.detection.learning.sample import Sample
+from echotrack.detection.window import Window
+from echotrack.errors import InputError
+
+PAIRS = 2**14
+STILL_RISING = 1.08  # of the difference between cells, as the lag doubles
+LONGEST = {1: 256, 2: 8}  # correlation length, by the window's number of axes; 2 for more
+TRAIN = {1: 32, 2: 5}  # in correlation lengths; 2 for more
+TILE = 256  # cells
+HIGH = 0.1  # the share of the cells that count as high
+TRIMMED_CHI_SQUARE = 0.438  # the mean of its lowest four fifths
+
+
+def choose_window(
+    sample: Sample, train: tuple[int, ...] | None, guard: tuple[int, ...] | None, wrap: tuple[bool, ...] | None
+) -> Window:
+    """The window, with `train` and `guard` chosen from the clutter's correlation where they are None."""
+    wrap = wrap or (False,) * len(train or guard or "1")
+    if train is not None and guard is not None:
+        return Window(train, guard, wrap)
+    ndim = len(wrap)
+    sizes = sample.power.shape[-ndim:]
+    if math.prod(sizes) < 2:
+        raise InputError(
+            f"A window cannot be chosen for {math.prod(sizes)} cell(s): there are no neighbours to compare"
+        )
+    trains, guards = [], []
+    for axis, size in enumerate(sizes):
+        length = correlation_length(sample.power, axis - ndim, min(LONGEST.get(ndim, 2), size // 16))
+        # Within this reach the window does not meet itself round a circle, and every cell has a reference cell.
+        room = (size - 1) // 2 if wrap[axis] else size // 2
+        guards.append(
+            guard[axis] if guard else min(2 * length, max(0, room - (train[axis] if train else 0)), room // 2)
+        )
+        wanted = min(TRAIN.get(ndim, 2) * length, max(size // 4, 16))
+        trains.append(train[axis] if train else max(0, min(wanted, room - guards[-1])) if wrap[axis] else wanted)
+    return Window(tuple(trains), tuple(guards), wrap)
+
+
+def correlation_length(power: NDArray[Any], axis: int, longest: int) -> int:
+    """The lag (cells) along `axis` at which the difference in decibels between cells stops growing."""
+    if longest < 2 or power.size == 0:
+        return 1
+    stride = math.prod(power.shape[axis:][1:])
+    cells = power.ravel()
+    starts = scattered(cells.size, PAIRS)
+    starts = starts[starts // stride % power.shape[axis] + 2 * longest < power.shape[axis]]
+
+    def difference(lag: int) -> float:
+        with np.errstate(all="ignore"):
+            gaps = np.abs(np.log(cells[starts + lag * stride] / cells[starts]))
+        gaps = np.sort(gaps[np.isfinite(gaps)])
+        # The largest differences are left out, because those are the flanks of echoes.
+        return float(gaps[: 1 + len(gaps) * 4 // 5].mean()) if len(gaps) else 0.0
+
+    rising, lag = STILL_RISING + 2 / math.sqrt(1 + len(starts)), 1
+    while lag < longest and difference(2 * lag) > rising * difference(lag):
+        lag = max(lag + 1, lag * 7 // 5)
+    return min(lag, longest)
+
+
+def scattered(size: int, count: int) -> NDArray[np.intp]:
+    """At most `count` indices below `size`, in order, that fall into step with no row length."""
+    if size <= count:
+        return np.arange(size)
+    steps = np.arange(count)
+    return ((steps + steps * math.sqrt(2) % 1) * (size / count)).astype(np.intp)
+
+
+def clumping(log_ratio: NDArray[np.float32], histogram: Histogram) -> float:
+    """How many cells count as one: the variance of the number of high cells in a tile, over that if independent."""
+    rows, columns = log_ratio.shape[-2:]
+    height = min(rows, 8)
+    width = min(columns // 2, TILE // max(height, 1))
+    if width * height < 16:
+        return 1.0
+    frames = log_ratio.reshape(-1, rows, columns)[:, : rows // height * height, : columns // (2 * width) * 2 * width]
+    pairs = frames.reshape(len(frames), rows // height, height, -1, 2, width).swapaxes(2, 3)
+    pairs = pairs[np.unravel_index(scattered(math.prod(pairs.shape[:3]), 400), pairs.shape[:3])]
+    cells = np.isfinite(pairs).sum(axis=(1, 3))
+    high = (pairs > np.float32(histogram.exceeded_by(HIGH))).sum(axis=(1, 3))
+    usable = cells.min(axis=1) > width * height / 4
+    if not usable.any():
+        return 1.0
+    # Neighbouring tiles are compared, and the worst fifth dropped, so that regions and echoes do not count.
+    squares = np.sort(np.diff(high[usable] / cells[usable])[:, 0] ** 2 / (1 / cells[usable]).sum(axis=1))
+    return max(1.0, float(squares[: math.ceil(0.8 * len(squares))].mean()) / (TRIMMED_CHI_SQUARE * HIGH * (1 - HIGH)))

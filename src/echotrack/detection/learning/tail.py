@@ -1,0 +1,193 @@
+"""The upper tail of the clutter, told apart from the targets that lie on top of it.
+
+Above its median, the log ratio z (in widths) is given a hazard that starts at `a`, grows as exp(c z), and levels
+off at a / ξ. This Burr law is exact for noise, Weibull and Pareto clutter and for cell averaging, and it is close
+for the rest. Targets are a ladder of humps with weights of zero or more, admitted only where they explain enough.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import optimize, special
+
+from echotrack.detection.learning.histogram import Histogram
+
+Array = NDArray[np.float64]
+
+BIN_EDGES = 2.5 * np.expm1(0.05 * np.arange(60))  # in widths above the median
+
+# The parameters are ln P(z > 0), ln a, ln c and logit ξ. The prior has a sharp peak at noise, and a broad base.
+PEAK, BASE = np.array([0.05, 0.1, 0.05, 0.4]), np.array([0.4, 0.4, 0.4, 1.5])
+BASE_PENALTY = 3.0
+NUDGE = 1e-5
+NUDGES = np.vstack([np.zeros(4), NUDGE * np.eye(4)])
+TOLERANCE = (0.02, 0.3)
+
+
+class Ladder(NamedTuple):
+    """A kind of target."""
+
+    steadiness: float  # the shape of the gamma law of its power: 1 is Swerling 1
+    foot: float  # the share of the clutter that is above the weakest
+    penalty: float  # the deviance that it must explain
+
+
+LADDERS = [Ladder(1, 1e-4, 8), Ladder(16, 1e-4, 16), Ladder(1, 3e-3, 20)]
+RUNG = 0.7  # 3 dB
+
+
+class Tail(NamedTuple):
+    """The posterior of the tail, taken as normal in its parameters."""
+
+    median: float
+    width: float
+    parameters: Array
+    covariance: Array
+    target_share: float
+
+    def predictive(self, scores: Array) -> Array:
+        """The log ratios at these rising normal scores, each raised by the doubt about it."""
+        nudged = _quantile(special.log_ndtr(-scores), self.parameters + NUDGES)
+        gradient = (nudged[1:] - nudged[0]) / NUDGE
+        doubt = np.einsum("is,ij,js->s", gradient, self.covariance, gradient)
+        slope = np.gradient(nudged[0], scores)
+        return np.asarray(self.median + self.width * (nudged[0] + scores * (np.sqrt(slope**2 + doubt) - slope)))
+
+
+def fit_tail(histogram: Histogram, clumping: float, references: float) -> Tail:
+    """The tail of clutter in which `clumping` cells count as one, against a level made of `references` cells."""
+    # The quartiles of a few cells say little, and with none the answer is the prior.
+    independent = histogram.cells / clumping
+    trust = independent / (independent + 8)
+    median, width = trust * float(histogram.exceeded_by(0.5)), histogram.width**trust
+    edges = median + width * BIN_EDGES
+    above = histogram.share_above(edges) if histogram.cells else np.zeros_like(edges)
+    used = np.count_nonzero(above) + 3
+    edges, above = edges[:used], above[:used]
+    evidence = _Evidence(
+        z=BIN_EDGES[:used],
+        counts=-np.diff(above, append=0) * independent,
+        cells=independent,
+        tolerance=TOLERANCE[0] + TOLERANCE[1] * above,
+        noise=_noise(width, references / clumping),
+    )
+
+    best = evidence.fit(evidence.noise, np.zeros((len(edges), 0)))
+    for ladder in LADDERS:
+        if best.cost < ladder.penalty:
+            continue
+        parameters = evidence.noise
+        for _ in range(3):  # The ladder stands on the tail, which moves as it is fitted.
+            foot = median + width * _quantile(np.log([ladder.foot]), parameters)[0]
+            rungs = np.arange(foot, max(foot, edges[-1]) + RUNG, RUNG)
+            beyond = special.gammaincc(ladder.steadiness, ladder.steadiness * np.exp(edges[:, None] - rungs))
+            fit = evidence.fit(parameters, -np.diff(beyond, axis=0, append=0))
+            parameters = fit.parameters
+        best = min(best, fit._replace(cost=fit.cost + ladder.penalty), key=lambda fit: fit.cost)
+    return Tail(median, width, best.parameters, evidence.covariance(best), best.targets.sum() / max(independent, 1))
+
+
+def _noise(width: float, references: float) -> Array:
+    """The parameters of noise with as many looks as give this width. With very many it is log-normal."""
+    single = min(width, 1 / width)
+    plateau = 0.135 * 0.1**single + 1 / (references + 2)
+    return np.array([np.log(0.5), np.log(0.69), np.log(0.66 + 0.31 * single), special.logit(plateau)])
+
+
+def _unpack(parameters: Array) -> tuple[Array, Array, Array, Array]:
+    log_share, log_a, log_c, logit = parameters.T[..., None]
+    return log_share, np.exp(log_a), np.exp(log_c), special.expit(logit)
+
+
+def _survival(z: Array, parameters: Array) -> Array:
+    log_share, a, c, xi = _unpack(parameters)
+    return np.asarray(np.exp(log_share - a / (c * xi) * np.logaddexp(np.log1p(-xi), np.log(xi) + c * z)))
+
+
+def _quantile(log_p: Array, parameters: Array) -> Array:
+    log_share, a, c, xi = _unpack(parameters)
+    growth = np.maximum(log_share - log_p, 0) * c * xi / a
+    return np.asarray((growth + np.log1p((xi - 1) * np.exp(-growth)) - np.log(xi)) / c)
+
+
+class _Fit(NamedTuple):
+    cost: float
+    parameters: Array
+    humps: Array  # (bins, rungs): where the targets of each rung fall
+    targets: Array  # on each rung
+
+
+@dataclass(frozen=True)
+class _Evidence:
+    """Independent cells in the bins that start at `z`. No law is exact, so a count may be off by `tolerance`."""
+
+    z: Array
+    counts: Array
+    cells: float
+    tolerance: Array
+    noise: Array
+
+    def fit(self, parameters: Array, humps: Array) -> _Fit:
+        """The most probable clutter and targets, by Gauss-Newton steps."""
+        fit = self._score(parameters, humps, np.zeros(humps.shape[1]))
+        if humps.size:
+            # Weights from the counts themselves, since those from a model without targets would be wild.
+            weights = self._weights(self.counts + 1)
+            unexplained = self.counts - self._clutter(parameters)
+            fit = self._score(parameters, humps, _non_negative(humps * weights[:, None], unexplained * weights))
+        for _ in range(30):
+            design, misfit = self._linearise(fit)
+            # The clutter's parameters may move either way.
+            solution = _non_negative(np.hstack([-design[:, :4], design]), misfit)
+            move, targets = solution[4:8] - solution[:4], solution[8:]
+            for step in 0.5 ** np.arange(8) / max(1, np.abs(move).max()):
+                trial = self._score(fit.parameters + step * move, humps, fit.targets + step * (targets - fit.targets))
+                if trial.cost < fit.cost:
+                    break
+            else:
+                break
+            fit, gain = trial, fit.cost - trial.cost
+            if gain < 0.02:
+                break
+        return fit
+
+    def covariance(self, fit: _Fit) -> Array:
+        occupied = fit.targets > 0.5
+        design = self._linearise(fit)[0][:, np.r_[[True] * 4, occupied]]
+        precision = design.T @ design + np.diag(np.r_[np.zeros(4), (fit.targets[occupied] + 1) ** -2])
+        return np.asarray(np.linalg.inv(precision)[:4, :4])
+
+    def _clutter(self, parameters: Array) -> Array:
+        """The expected counts. The small constant stands for stray cells of any size."""
+        counts = _survival(self.z, parameters) * self.cells
+        counts[..., :-1] -= counts[..., 1:].copy()
+        return counts + 1e-4
+
+    def _weights(self, expected: Array) -> Array:
+        return np.asarray((expected + (self.tolerance * expected) ** 2) ** -0.5)
+
+    def _prior(self, parameters: Array) -> tuple[float, Array]:
+        """The deviance of the prior, and the scales of its part that rules here."""
+        squares = (parameters - self.noise) ** 2
+        peak, base = squares @ PEAK**-2, squares @ BASE**-2 + BASE_PENALTY
+        return (peak, PEAK) if peak < base else (base, BASE)
+
+    def _score(self, parameters: Array, humps: Array, targets: Array) -> _Fit:
+        expected, counts, shape = self._clutter(parameters) + humps @ targets, self.counts, self.tolerance**-2
+        # The deviance of negative binomial counts.
+        misfit = special.rel_entr(counts, expected) - special.rel_entr(counts + shape, expected + shape)
+        return _Fit(2 * misfit.sum() + self._prior(parameters)[0], parameters, humps, targets)
+
+    def _linearise(self, fit: _Fit) -> tuple[Array, Array]:
+        """The least-squares problem in the parameters' move and the targets: a row a bin, and four for the prior."""
+        nudged, scales = self._clutter(fit.parameters + NUDGES), self._prior(fit.parameters)[1]
+        weights = self._weights(nudged[0] + fit.humps @ fit.targets)
+        bins = np.hstack([(nudged[1:] - nudged[0]).T / NUDGE, fit.humps]) * weights[:, None]
+        design = np.vstack([bins, np.eye(4, bins.shape[1]) / scales[:, None]])
+        return design, np.concatenate([(self.counts - nudged[0]) * weights, (self.noise - fit.parameters) / scales])
+
+
+def _non_negative(design: Array, misfit: Array) -> Array:
+    return np.asarray(optimize.nnls(design, misfit, maxiter=100 * design.shape[1])[0])
