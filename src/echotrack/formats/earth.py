@@ -42,6 +42,7 @@ class Site:
             raise InputError(
                 f"a site is latitude,longitude in degrees, then its altitude in m if known, not {tuple(values)}"
             )
+        ellipsoid()  # A missing extra is better reported before the work than after it.
         return cls(*values)
 
     def to_xy(self, latitude: ArrayLike, longitude: ArrayLike) -> tuple[Floats, Floats]:

@@ -11,6 +11,8 @@ import pandas as pd
 from echotrack import columns as c
 from echotrack.errors import InputError
 
+LARGEST_FILE = 1 << 30  # bytes, once decompressed
+
 
 @dataclass(frozen=True, eq=False)
 class Table:
@@ -50,3 +52,15 @@ def naming(source: object) -> Iterator[None]:
         raise type(error)(f"{source}: {error}") from None
     except OSError as error:
         raise InputError(f"{source}: {error.strerror or error}") from None
+
+
+def check_size(size: int) -> None:
+    """Refuse more bytes than a table may have."""
+    if size > LARGEST_FILE:
+        raise InputError(f"it holds {size / 2**30:,.1f} GiB, and the limit is {LARGEST_FILE >> 30} GiB. Split it")
+
+
+def contents(path: Path) -> bytes:
+    """The whole of a file that is within the limit."""
+    check_size(path.stat().st_size)
+    return path.read_bytes()

@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 
 from echotrack.errors import InputError
-from echotrack.formats.table import Table, naming
+from echotrack.formats.table import Table, check_size, contents, naming
 from echotrack.formats.tables import delimited
 from echotrack.formats.tables.names import Kind
 from echotrack.formats.tables.standard import Cells, standardise
@@ -17,7 +17,6 @@ from echotrack.options import TableOptions
 
 __all__ = ["read", "read_scans", "read_table"]
 
-LARGEST_FILE = 2 << 30  # bytes, once decompressed
 _NOT_TEXT = {
     b"PK\x03\x04": "a zip archive or an Excel workbook",
     b"\xd0\xcf\x11\xe0": "an Excel workbook",
@@ -63,8 +62,7 @@ def _with_index(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def _load(path: Path, kind: Kind, options: TableOptions) -> Cells:
-    _check_size(path.stat().st_size)
-    data = path.read_bytes()
+    data = contents(path)
     if data.startswith(b"PAR1"):
         return Cells(_parquet(data))
     for start, content in _NOT_TEXT.items():
@@ -81,7 +79,7 @@ def _parquet(data: bytes) -> pd.DataFrame:
     try:
         file = ParquetFile(pa.BufferReader(data))
         groups = [file.metadata.row_group(index) for index in range(file.num_row_groups)]
-        _check_size(sum(max(group.total_byte_size, 8 * group.num_rows * group.num_columns) for group in groups))
+        check_size(sum(max(group.total_byte_size, 8 * group.num_rows * group.num_columns) for group in groups))
         table = file.read()
         table.validate(full=True)
         # Whole numbers with gaps would become floats, which spoils long identifiers.
@@ -91,8 +89,3 @@ def _parquet(data: bytes) -> pd.DataFrame:
         raise InputError(f"it starts as Parquet, but is cut off or damaged ({str(error).strip()})") from None
     frame.index += 1
     return frame
-
-
-def _check_size(size: int) -> None:
-    if size > LARGEST_FILE:
-        raise InputError(f"it holds {size / 2**30:,.1f} GiB, and the limit is {LARGEST_FILE >> 30} GiB. Split it")
