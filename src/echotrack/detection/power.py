@@ -22,7 +22,7 @@ def as_array(values: Any) -> Any:
     elif isinstance(values, np.ndarray) or hasattr(values, "iloc") or not hasattr(values, "shape"):
         try:
             values = np.asarray(values)
-        except ValueError as error:
+        except (TypeError, ValueError) as error:
             raise InputError(f"The input is not one array of numbers: {error}") from error
     precision(values.dtype)
     return values

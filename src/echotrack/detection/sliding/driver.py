@@ -7,10 +7,11 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from echotrack import threads
-from echotrack.detection.power import check_size, precision, threshold_on_scale
+from echotrack.detection.power import precision, threshold_on_scale
 from echotrack.detection.sliding import tiles
 from echotrack.detection.sliding.patch import Patch
 from echotrack.detection.sliding.rules import Rule
+from echotrack.detection.sliding.tiles import Margins, Slices
 from echotrack.detection.statistics import Statistic
 from echotrack.detection.window import Window
 
@@ -26,6 +27,10 @@ class Found(NamedTuple):
     threshold: NDArray[np.float64]
     level: NDArray[np.float64]
     log_p: NDArray[np.float64]
+
+    def moved(self, part: Slices) -> "Found":
+        """The hits of a part of an array, as hits of the whole."""
+        return self._replace(cells=tuple(along + at.start for along, at in zip(self.cells, part, strict=True)))
 
     @classmethod
     def joined(cls, parts: Sequence["Found"], shape: tuple[int, ...]) -> "Found":
@@ -43,10 +48,10 @@ def result_type(result: str, dtype: np.dtype[Any]) -> DTypeLike:
     return np.bool_ if result == "mask" else precision(dtype) if result == "threshold" else np.float64
 
 
-def slide(rule: Rule, result: str, values: Array, labels: Array | None) -> Array:
-    """The "mask", "threshold", "p_value" or "log_p_value" of every cell."""
-    check_size(values.shape)
-    out = np.empty(values.shape, result_type(result, values.dtype))
+def slide(rule: Rule, result: str, values: Array, labels: Array | None, margins: Margins | None = None) -> Array:
+    """The "mask", "threshold", "p_value" or "log_p_value" of every cell within the margins."""
+    inner = values[tuple(slice(before, -after or None) for before, after in margins or ())]
+    out = np.empty(inner.shape, result_type(result, values.dtype))
 
     def fill(patch: Patch) -> None:
         crop, core = patch.layout.crop, patch.tile.core
@@ -56,33 +61,31 @@ def slide(rule: Rule, result: str, values: Array, labels: Array | None) -> Array
             out[core] = crop(rule.threshold(patch))
         elif result == "threshold":
             threshold = crop(rule.threshold(patch))
-            out[core] = threshold_on_scale(threshold, rule.scale, values[core], crop(patch.tested) > threshold)
+            out[core] = threshold_on_scale(threshold, rule.scale, inner[core], crop(patch.tested) > threshold)
         elif result == "p_value":
             with np.errstate(under="ignore"):
                 np.exp(crop(rule.log_p(patch)), out=out[core])
         else:
             out[core] = crop(rule.log_p(patch))
 
-    _each_patch(fill, values, rule.window, rule.scale, rule.statistic, rule.skip_zeros, labels)
+    _each_patch(fill, values, margins, rule.window, rule.scale, rule.statistic, rule.skip_zeros, labels)
     return out
 
 
-def find(rule: Rule, values: Array, labels: Array | None) -> Found:
-    """The hits, with no array as large as the input."""
-    check_size(values.shape)
+def find(rule: Rule, values: Array, labels: Array | None, margins: Margins) -> Found:
+    """The hits within the margins, with no array as large as the input."""
 
     def hits(patch: Patch) -> Found:
         windows = np.flatnonzero(rule.mask(patch))
-        cells, core = np.unravel_index(windows, patch.layout.padded), patch.tile.core
         return Found(
-            tuple(along + part.start for along, part in zip(cells, core, strict=True)),
+            np.unravel_index(windows, patch.layout.padded),
             patch.tested[windows].astype(np.float64),
             rule.threshold(patch, windows).astype(np.float64),
             rule.clutter_power(patch, windows),
             rule.log_p(patch, windows),
-        )
+        ).moved(patch.tile.core)
 
-    parts = _each_patch(hits, values, rule.window, rule.scale, rule.statistic, rule.skip_zeros, labels)
+    parts = _each_patch(hits, values, margins, rule.window, rule.scale, rule.statistic, rule.skip_zeros, labels)
     return Found.joined(parts, values.shape)
 
 
@@ -94,10 +97,12 @@ def level(power: Array, window: Window, statistic: Statistic, skip_zeros: bool =
         levels[patch.tile.core] = patch.layout.crop(patch.level())
         counts[patch.tile.core] = patch.layout.crop(patch.cases.count)
 
-    _each_patch(fill, power, window, "power", statistic, skip_zeros, None)
+    _each_patch(fill, power, None, window, "power", statistic, skip_zeros, None)
     return levels, counts
 
 
-def _each_patch(work: Callable[[Patch], Any], values: Array, window: Window, *settings: Any) -> list[Any]:
-    cut = tiles.tiles(values.shape, window, tiles.TILE_CELLS)
+def _each_patch(
+    work: Callable[[Patch], Any], values: Array, margins: Margins | None, window: Window, *settings: Any
+) -> list[Any]:
+    cut = tiles.tiles(values.shape, window, tiles.TILE_CELLS, margins)
     return threads.spread(lambda tile: work(Patch(values, tile, *settings)), cut)

@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cache
 from typing import Any, Protocol
 
@@ -70,6 +70,10 @@ class ByRatio(Rule):
 
     def __post_init__(self) -> None:
         self._law, self._multiplier = cache(self._find_law), cache(self._find_multiplier)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Leave the caches out of a pickle."""
+        return type(self), tuple(getattr(self, item.name) for item in fields(self))
 
     def _find_law(self, case: Case) -> RatioLaw:
         return self.law(case.label, self.statistic.for_cells(case.n, self.window.size, case.leading), case.n)

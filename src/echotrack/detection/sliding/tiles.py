@@ -15,6 +15,7 @@ from echotrack.detection.window import Window
 TILE_CELLS = 2**18
 
 Slices = tuple[slice, ...]
+Margins = tuple[tuple[int, int], ...]  # numbers of cells before and after, along each axis
 Array = NDArray[Any]
 
 
@@ -25,10 +26,12 @@ class Layout:
     no edges. Window i starts at cell i and tests cell i + `centre`. Windows that start in the halo are `idle`.
     """
 
-    def __init__(self, window: Window, shape: tuple[int, ...], gaps: tuple[tuple[int, int], ...]) -> None:
-        """`gaps` are the numbers of halo cells that lie beyond the array, before and after it along each axis."""
+    def __init__(self, window: Window, shape: tuple[int, ...], gaps: Margins) -> None:
+        """`gaps` are the parts of the halo that lie beyond the array, and `margins` are the rest."""
         self.window, self.shape = window, shape
-        self.padded = _padded(shape, reach_of(window, len(shape)))
+        halo = reach_of(window, len(shape))
+        self.padded = _padded(shape, halo)
+        self.margins = tuple((reach - before, reach - after) for reach, (before, after) in zip(halo, gaps, strict=True))
         self.size = math.prod(self.padded)
         self.all_strides = tuple(math.prod(self.padded[axis + 1 :]) for axis in range(len(shape)))
         self.strides = self.all_strides[-window.ndim :]
@@ -36,6 +39,7 @@ class Layout:
         self.windows = self.size - 2 * self.centre
         self.idle = [_along(axis, slice(length, None)) for axis, length in enumerate(shape)][-window.ndim :]
         inside = [slice(before, length - after) for (before, after), length in zip(gaps, self.padded, strict=True)]
+        self.inside = tuple(inside)
         self.gaps = [_along(axis, slice(part.start)) for axis, part in enumerate(inside) if gaps[axis][0]]
         self.gaps += [_along(axis, slice(part.stop, None)) for axis, part in enumerate(inside) if gaps[axis][1]]
         self.missing = self.size - math.prod(part.stop - part.start for part in inside)
@@ -51,7 +55,7 @@ class Layout:
 
 
 class Tile(NamedTuple):
-    core: Slices  # the part of the array that it decides
+    core: Slices  # the part of the result that it decides
     copies: tuple[tuple[Slices, Slices], ...]  # parts of the padded tile, and the parts of the array that fill them
     layout: Layout
 
@@ -60,13 +64,14 @@ _layout = lru_cache(maxsize=256)(Layout)
 
 
 @lru_cache(maxsize=64)
-def tiles(shape: tuple[int, ...], window: Window, cells: int) -> list[Tile]:
-    """Tiles of about `cells` cells that cover an array."""
+def tiles(shape: tuple[int, ...], window: Window, cells: int, margins: Margins | None = None) -> list[Tile]:
+    """Tiles of about `cells` cells that cover an array, but for its margins, which serve only as a halo."""
     window.check(shape)
+    margins = margins or ((0, 0),) * len(shape)
     reach, wrap = reach_of(window, len(shape)), (False,) * (len(shape) - window.ndim) + window.wrap
     found = []
-    for core in cut(shape, reach, cells):
-        pieces = [list(_pieces(*along)) for along in zip(core, shape, reach, wrap, strict=True)]
+    for core in _cut([length - sum(margin) for length, margin in zip(shape, margins, strict=True)], reach, cells):
+        pieces = [list(_pieces(*along)) for along in zip(core, margins, shape, reach, wrap, strict=True)]
         lengths = tuple(part.stop - part.start for part in core)
         gaps = tuple(
             (parts[0][0].start, length - parts[-1][0].stop)
@@ -77,12 +82,12 @@ def tiles(shape: tuple[int, ...], window: Window, cells: int) -> list[Tile]:
     return found
 
 
-def cut(shape: Sequence[int], reach: Sequence[int], cells: int, whole: Sequence[int] = ()) -> list[Slices]:
-    """Halve an array again and again, along the axis whose halo costs least, and never along those in `whole`."""
+def _cut(shape: Sequence[int], reach: Sequence[int], cells: int) -> list[Slices]:
+    """Halve an array again and again, along the axis whose halo costs least."""
     size = [max(length, 1) for length in shape]
     cost = [*reach[:-1], reach[-1] + 64]  # Short rows are slow to copy.
     while math.prod(_padded(size, reach)) > cells:
-        axes = [axis for axis, length in enumerate(size) if length > max(4 * reach[axis], 1) and axis not in whole]
+        axes = [axis for axis, length in enumerate(size) if length > max(4 * reach[axis], 1)]
         if not axes:
             break
         axis = min(axes, key=lambda axis: cost[axis] / size[axis])
@@ -107,8 +112,8 @@ def part_of(labels: Array | None, part: Slices) -> Array | None:
     return labels[tuple(along if length > 1 else slice(None) for along, length in zip(own, labels.shape, strict=True))]
 
 
-def _pieces(core: slice, length: int, reach: int, wrap: bool) -> Iterator[tuple[slice, slice]]:
-    start, stop = core.start - reach, core.stop + reach
+def _pieces(core: slice, margin: tuple[int, int], length: int, reach: int, wrap: bool) -> Iterator[tuple[slice, slice]]:
+    start, stop = margin[0] + core.start - reach, margin[0] + core.stop + reach
     for turn in (-length, 0, length) if wrap else (0,):
         low, high = max(start, turn), min(stop, turn + length)
         if low < high:

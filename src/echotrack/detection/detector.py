@@ -1,0 +1,223 @@
+"""The sliding-window detector."""
+
+import math
+from dataclasses import KW_ONLY, dataclass, field, replace
+from functools import cached_property, partial
+from numbers import Real
+from os import PathLike
+from typing import Any, Self
+
+from echotrack import threads
+from echotrack.detection import arrays, learning, saving, text
+from echotrack.detection.clutter import CLUTTER_LAWS, as_clutter
+from echotrack.detection.learning import LearntClutter
+from echotrack.detection.power import SCALES, as_array, to_power
+from echotrack.detection.ratio import ratio_law
+from echotrack.detection.sliding import Found, rules
+from echotrack.detection.statistics import BUILT_IN, GeometricMean, OrderStatistic, Statistic, as_statistic
+from echotrack.detection.window import Window, per_axis
+from echotrack.errors import InputError
+
+
+@dataclass(frozen=True, repr=False)
+class Detector:
+    """Compares each cell with the reference cells around it, at a constant false-alarm rate.
+
+    What is left out is learnt by `fit`, and what is given is used as given. A detector never changes, so threads may
+    share it; `dataclasses.replace(detector, pfa=1e-3)` gives another. Its methods take NumPy, xarray and Dask arrays.
+    NaN is a missing cell.
+
+    Args:
+        pfa: The probability of a false alarm in each cell.
+        train: Reference cells on each side. The window spans the last axis, or as many as the tuples given have
+            entries, and the axes before those are a batch.
+        guard: Cells on each side between the cell under test and the reference cells.
+        wrap: Whether an axis is circular, as Doppler and azimuth are.
+        statistic: The level of the reference cells, such as `Mean()`, its text, or a function `f(cells, axis=-1)`.
+        clutter: The law of the clutter's power, such as `K(0.5)`, its text, or a frozen SciPy distribution.
+        scale: "power", "amplitude" or "db": the scale of real input, and of thresholds. Complex input becomes |z|².
+        regions: With `clutter` left out, a label for each cell, in an array that broadcasts against the input. Each
+            region's law is learnt apart.
+        learnt: The names of what `fit` has filled in, which a second `fit` learns afresh.
+    """
+
+    pfa: float = 1e-6
+    _: KW_ONLY
+    train: Any = None
+    guard: Any = None
+    wrap: Any = False
+    statistic: Any = None
+    clutter: Any = None
+    scale: str = "power"
+    regions: Any = field(default=None, compare=False)
+    learnt: tuple[str, ...] = field(default=(), compare=False)
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.pfa, Real) or not 0 < self.pfa < 1:
+            raise InputError(f"pfa must be a probability between 0 and 1, such as 1e-6, not {self.pfa!r}")
+        if self.scale not in SCALES:
+            raise InputError(f"scale must be one of {', '.join(SCALES)}, not {self.scale!r}")
+        train, guard, wrap = per_axis(train=self.train, guard=self.guard, wrap=self.wrap)
+        statistic, clutter = _statistic(self.statistic), _clutter(self.clutter)
+        if self.regions is not None and not isinstance(clutter, LearntClutter | None):
+            raise InputError("regions are the parts whose laws are learnt apart, so leave clutter out")
+        if train is not None:
+            size = Window(train, guard or (0,) * len(train), wrap).size
+            if guard is not None and statistic is not None:
+                statistic.check(size)
+        # A frozen dataclass can still tidy its own fields.
+        vars(self).update(pfa=float(self.pfa), statistic=statistic, clutter=clutter)
+        vars(self).update(train=train, guard=guard, wrap=wrap)
+
+    @property
+    def left_out(self) -> tuple[str, ...]:
+        """The names of what `fit` has yet to learn."""
+        names = [name for name in ("train", "guard", "clutter") if getattr(self, name) is None]
+        if self.clutter is not None and not isinstance(self.clutter, LearntClutter):
+            names += [] if self.clutter.known or self.clutter.per_window else ["shape"]
+        return tuple(names)
+
+    @property
+    def window(self) -> Window:
+        """The reference cells. `window.size` is their number."""
+        return self._rule.window
+
+    def fit(self, frames: Any) -> Self:
+        """A new detector with what was left out learnt from one array, or from a list of them.
+
+        It reads a fixed sample of about two million cells, so the input may be larger than memory.
+        """
+        forgotten = {name: None for name in self.learnt if name != "shape"}
+        given = replace(self, learnt=(), **forgotten)
+        if "shape" in self.learnt:
+            given = replace(given, clutter=self.clutter.with_shape(None))
+        if not given.left_out:
+            return given
+        sample = learning.take_sample(_as_frames(frames), len(self.wrap), self._to_power, self.regions)
+        window = learning.choose_window(sample, given.train, given.guard, self.wrap)
+        statistic, clutter = given._statistic_for(window), given.clutter
+        statistic.check(window.size)
+        if clutter is None:
+            clutter = learning.learn_clutter(sample, window, statistic)
+        elif "shape" in given.left_out:
+            raise NotImplementedError
+        learnt = given.left_out + (("statistic",) if given.statistic is None else ())
+        return replace(
+            self, train=window.train, guard=window.guard, statistic=statistic, clutter=clutter, learnt=learnt
+        )
+
+    def mask(self, power: Any) -> Any:
+        """True where a cell is over its threshold."""
+        return self._slide("mask", power)
+
+    def threshold(self, power: Any) -> Any:
+        """The value that each cell must exceed, on the input's scale. NaN where a cell has no reference cells."""
+        return self._slide("threshold", power)
+
+    def p_value(self, power: Any) -> Any:
+        """The chance that clutter alone exceeds each cell, in float64. It is below `pfa` at the hits and nowhere else."""
+        return self._slide("p_value", power)
+
+    def log_p_value(self, power: Any) -> Any:
+        """The natural logarithm of `p_value`, which still orders echoes so strong that their p-values are zero."""
+        return self._slide("log_p_value", power)
+
+    def find(self, power: Any, spread: arrays.Spread = threads.spread) -> Found:
+        """The hits alone: their `cells`, `power`, `threshold`, `level` and `log_p`.
+
+        `power` may be anything that can be sliced like an array. It is read a block at a time, so it may be larger
+        than memory. `spread(work, blocks)` maps over the blocks, and `work` can be pickled.
+        """
+        values, labels = self._prepare(power)
+        return arrays.find(self._rule, values, labels, spread)
+
+    def calibration(self, power: Any) -> "learning.Calibration":
+        """The false-alarm rates asked for, against those observed in `power`."""
+        return learning.calibration(self.p_value(power), self.clutter)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain values that TOML or JSON can hold, with a format version."""
+        return saving.to_dict(self._settings(), self.learnt)
+
+    @classmethod
+    def from_dict(cls, saved: dict[str, Any]) -> Self:
+        """The detector that `to_dict` describes."""
+        return cls(**saving.from_dict(saved))
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the detector as TOML."""
+        saving.write(self.to_dict(), path)
+
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> Self:
+        """Read a detector that `save` wrote. Nothing in the file is run."""
+        return saving.read(path, cls.from_dict)
+
+    def __repr__(self) -> str:
+        shown = {name: value for name, value in self._settings().items() if value != getattr(Detector, name)}
+        shown = {"pfa": self.pfa} | shown | ({"learnt": self.learnt} if self.learnt else {})
+        return f"Detector({', '.join(f'{name}={value!r}' for name, value in shown.items())})"
+
+    def _settings(self) -> dict[str, Any]:
+        """Those that are set, as a user would write them."""
+        settings = {name: getattr(self, name) for name in saving.SETTINGS if getattr(self, name) is not None}
+        return {
+            name: value[0] if type(value) is tuple and len(value) == 1 else value for name, value in settings.items()
+        }
+
+    def _statistic_for(self, window: Window) -> Statistic:
+        """The one given, or else one that neighbouring targets do not mask."""
+        if self.statistic is not None:
+            return as_statistic(self.statistic)
+        if isinstance(self.clutter, LearntClutter | None):
+            return GeometricMean()
+        return OrderStatistic(math.ceil(0.75 * window.size))
+
+    @cached_property
+    def _rule(self) -> rules.Rule:
+        if self.left_out:
+            raise InputError(
+                f"This detector has yet to learn its {' and '.join(self.left_out)}: use the one that fit(frames) "
+                "returns, or echotrack.detect(power)"
+            )
+        window = Window(self.train, self.guard, self.wrap)
+        learnt = isinstance(self.clutter, LearntClutter)
+        common = window, self._statistic_for(window), self.pfa, self.scale, learnt
+        if learnt and self.clutter.fixed_threshold is not None:
+            return rules.Fixed(*common, self.clutter.fixed_threshold)
+        return rules.ByRatio(*common, partial(_ratio_law, self.clutter))
+
+    def _to_power(self, values: Any) -> Any:
+        return to_power(values, self.scale)
+
+    def _prepare(self, power: Any) -> tuple[Any, Any]:
+        """The input as an array that suits the window, and the region of each cell."""
+        values = as_array(power)
+        self.window.check(values.shape)
+        return values, self.clutter.labels(values.shape) if isinstance(self.clutter, LearntClutter) else None
+
+    def _slide(self, result: str, power: Any) -> Any:
+        return arrays.slide(self._rule, result, *self._prepare(power))
+
+
+def _ratio_law(clutter: Any, label: int, statistic: Statistic, n: int) -> Any:
+    return clutter.ratio_law(label, n) if isinstance(clutter, LearntClutter) else ratio_law(statistic, clutter, n)
+
+
+def _statistic(given: object) -> Statistic | None:
+    if given is None:
+        return None
+    return as_statistic(text.parse(given, BUILT_IN, "statistic") if isinstance(given, str) else given)
+
+
+def _clutter(given: object) -> Any:
+    if isinstance(given, LearntClutter | None):
+        return given
+    return as_clutter(text.parse(given, CLUTTER_LAWS.values(), "clutter") if isinstance(given, str) else given)
+
+
+def _as_frames(frames: Any) -> Any:
+    """A list of arrays stays a list, since they may differ in size. A list of numbers is one array."""
+    if isinstance(frames, list | tuple) and all(getattr(frame, "shape", ()) for frame in frames):
+        return [as_array(frame) for frame in frames]
+    return as_array(frames)
