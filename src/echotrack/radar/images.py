@@ -6,8 +6,11 @@ import xarray as xr
 
 from echotrack import columns
 from echotrack.geometry import Floats
+from echotrack.options.frames import FrameOptions
+from echotrack.radar.axes import Axis
 from echotrack.radar.merging import Columns, Groups, Hits, extent
 from echotrack.radar.recording import Recording
+from echotrack.radar.stacks import Stack, StackRecording
 
 
 class ImageRecording(Recording):
@@ -32,7 +35,7 @@ class ImageRecording(Recording):
         if self.merge_distance is None:
             groups = Groups.by_size(cells)
         else:
-            groups = Groups(cells, self.merge_distance / height, self.merge_distance / width)
+            groups = Groups.within(cells, self.merge_distance / height, self.merge_distance / width)
         rows, across = groups.extent()
         return pd.DataFrame(
             {
@@ -43,3 +46,15 @@ class ImageRecording(Recording):
                 extent(columns.Y): rows * height,
             }
         )
+
+
+class GridRecording(StackRecording, ImageRecording):
+    """Pictures whose rows and columns follow the y and x axes."""
+
+    def __init__(self, stack: Stack, y: Axis, x: Axis, options: FrameOptions) -> None:
+        super().__init__(stack, (y, x), options)
+        self.cell_size = abs(y.step), abs(x.step)
+        self.merge_distance = options.merge_distance
+
+    def locate(self, row: Floats, column: Floats) -> Columns:
+        return {columns.X: self.axes[1].at(column), columns.Y: self.axes[0].at(row)}

@@ -12,14 +12,13 @@ from echotrack.radar.linking import Integers, link
 
 Columns = dict[str, NDArray[Any]]
 
-# With no distance given, hits join across one empty cell, and the parts of a large echo across more.
-_LEAST_REACH = 2.3
+ONE_GAP = 2.3  # The reach, in cells, that crosses one empty cell.
 _MOST_REACH = 24.0
 _REACH_PER_LENGTH = 0.75
 
 
 class Hits(NamedTuple):
-    """The hits of one frame, sorted by row and then by column. A frame with one axis is a single row."""
+    """The hits of one frame. A frame with one axis is a single row."""
 
     row: Integers
     column: Integers
@@ -30,7 +29,7 @@ class Hits(NamedTuple):
 
     @classmethod
     def of(cls, table: pd.DataFrame, axes: tuple[Any, ...]) -> Self:
-        """From the table that `Recording.measure` takes, and the names of the frame's axes."""
+        """From the table that `Recording.measure` takes and the frame's axes, sorted as linking needs them."""
         values = dict(zip(table.columns, table.to_numpy(np.float64).T, strict=True))
         column = values[axes[-1]].astype(np.int64)
         row = values[axes[0]].astype(np.int64) if len(axes) == 2 else np.zeros_like(column)
@@ -47,50 +46,65 @@ class Groups:
 
     Attributes:
         hits: The hits.
-        label: The group of each hit.
+        label: The group of each hit, counted from 0.
+        period: The number of rows if they are circular, or else 0.
+        counts: The number of hits in each group.
         peak: The strongest hit of each group.
+        rows: Each hit's row, counted on past the seam so that a group across it stays in one piece.
     """
 
-    def __init__(self, hits: Hits, row_reach: ArrayLike, column_reach: ArrayLike, period: int = 0) -> None:
-        """Join hits within an ellipse with these half-axes (cells). `period` counts the rows if they are circular."""
-        self.hits = hits
-        self.label = link(hits.row, hits.column, row_reach, column_reach, period)
-        self._order = np.lexsort((-hits.power, self.label))
-        self._counts = np.bincount(self.label)
-        self._starts = np.cumsum(self._counts) - self._counts
+    def __init__(self, hits: Hits, label: Integers, period: int = 0) -> None:
+        self.hits, self.label, self.period = hits, label, period
+        self.counts = np.bincount(label)
+        self._order = np.lexsort((-hits.power, label))
+        self._starts = np.cumsum(self.counts) - self.counts
         self.peak = self._order[self._starts]
-        self._rows = hits.row
-        if period:  # Count rows on past the seam, so that a group across it stays in one piece.
-            peak_row = hits.row[self.peak][self.label]
-            self._rows = peak_row + (hits.row - peak_row + period // 2) % period - period // 2
+        self.rows = hits.row
+        if period:
+            peak_row = hits.row[self.peak][label]
+            self.rows = peak_row + (hits.row - peak_row + period // 2) % period - period // 2
+
+    @classmethod
+    def within(cls, hits: Hits, row_reach: ArrayLike, column_reach: ArrayLike, period: int = 0) -> Self:
+        """Join hits that lie within an ellipse with these half-axes (cells; one value, or one for each hit)."""
+        return cls(hits, link(hits.row, hits.column, row_reach, column_reach, period), period)
 
     @classmethod
     def by_size(cls, hits: Hits) -> Self:
-        """Join hits across gaps that are small against the echoes beside them, as between the bright parts of a ship."""
-        parts = cls(hits, _LEAST_REACH, _LEAST_REACH)
-        length = np.maximum(*parts.extent())
-        reach = np.clip(_REACH_PER_LENGTH * length, _LEAST_REACH, _MOST_REACH)[parts.label]
-        return cls(hits, reach, reach)
+        """Join hits across gaps that are small against the echoes beside them, as between a ship's bright parts."""
+        parts = cls.within(hits, ONE_GAP, ONE_GAP)
+        reach = np.clip(_REACH_PER_LENGTH * np.maximum(*parts.extent()), ONE_GAP, _MOST_REACH)[parts.label]
+        return cls.within(hits, reach, reach)
 
     def __len__(self) -> int:
         return len(self.peak)
 
-    def centre(self) -> tuple[Floats, Floats]:
-        """The fractional row and column of each group. A circular row may lie beyond either end of its axis."""
+    def strongest(self, count: int) -> tuple[Integers, NDArray[np.bool_]]:
+        """The `count` strongest hits of each group, and whether the group has that many. Both are (groups, count)."""
+        rank = np.arange(count)
+        exists = rank < self.counts[:, None]
+        return self._order[self._starts[:, None] + rank * exists], exists
+
+    def centre(self, exponent: float = 0.5) -> tuple[Floats, Floats]:
+        """The fractional row and column of each group, with hits weighted by their power to this exponent.
+
+        Power (1) places a point target best. Amplitude (0.5) keeps one bright spot from ruling a large echo.
+        """
         # Weights that fade to nothing at the threshold keep the centre from jumping as cells come and go.
-        weight = np.fmax(np.sqrt(self.hits.power) - np.sqrt(np.abs(self.hits.threshold)), 1e-30)
-        weight /= np.bincount(self.label, weight)[self.label]
-        return self._sum(weight * self._rows), self._sum(weight * self.hits.column)
+        weight = np.fmax(self.hits.power**exponent - np.abs(self.hits.threshold) ** exponent, 1e-30)
+        weight /= self._sum(weight)[self.label]
+        row = self._sum(weight * self.rows)
+        return (row + 0.5) % self.period - 0.5 if self.period else row, self._sum(weight * self.hits.column)
 
     def extent(self) -> tuple[Integers, Integers]:
         """The number of rows and of columns that each group spans."""
-        return self._span(self._rows), self._span(self.hits.column)
+        return self._span(self.rows), self._span(self.hits.column)
 
     def evidence(self) -> Columns:
         """The columns that say how sure each detection is."""
         with np.errstate(divide="ignore", over="ignore"):
             snr_db = 10 * np.log10(self.hits.power[self.peak] / self.hits.level[self.peak])
-        return {columns.SNR: snr_db, columns.P_VALUE: np.exp(self.hits.log_p[self.peak]), columns.CELLS: self._counts}
+        return {columns.SNR: snr_db, columns.P_VALUE: np.exp(self.hits.log_p[self.peak]), columns.CELLS: self.counts}
 
     def _sum(self, values: Floats) -> Floats:
         return np.add.reduceat(values[self._order], self._starts)

@@ -1,0 +1,74 @@
+"""Every file format, behind one `open`.
+
+A format is a module with `read(path, options)`, and a line in a table below. It is imported on first use.
+"""
+
+from importlib import import_module
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from echotrack.errors import InputError
+from echotrack.formats.table import Table, naming
+from echotrack.options import Options
+
+if TYPE_CHECKING:
+    from echotrack.radar.recording import Recording
+
+__all__ = ["Table", "open"]
+
+_SUFFIXES = {
+    "arrays": ".npy .npz .mat .h5 .hdf5 .hdf .nc .nc4",
+    "ti": ".bin",
+    "navtech": ".png",
+    "rasters": ".tif .tiff",
+    "tables": ".csv .tsv .txt .parquet .pq",
+    "asterix": ".ast .asterix .pcap .pcapng .cap",
+}
+_BY_SUFFIX = {suffix: module for module, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
+# A folder is known by what it holds.
+_BY_CONTENT = {
+    "radar.npy": "infineon",
+    "RadarIfx*/radar.npy": "infineon",
+    "*.bin": "ti",
+    "Navtech_Polar/*.png": "navtech",
+    "radar/*.png": "navtech",
+    "*.png": "navtech",
+}
+
+
+def open(source: Any, options: Options | None = None) -> "Recording | Table":
+    """The frames or the detections in a file, a folder, a NumPy array, an xarray DataArray or a DataFrame."""
+    options = options or Options()
+    if isinstance(source, str | PathLike):
+        source = Path(source)
+        with naming(source):
+            module = _module_for(source)
+    elif isinstance(source, pd.DataFrame):
+        module = "tables"
+    elif isinstance(source, np.ndarray) or hasattr(source, "coords"):
+        module = "arrays"
+    else:
+        raise InputError(f"The input must be a path, an array or a DataFrame, not {type(source).__name__}.")
+    opened: Recording | Table = import_module(f"{__name__}.{module}").read(source, options)
+    if options.pose and options.pose not in opened.files:
+        raise InputError("--pose is for scanning radars, whose axes are azimuth and range.")
+    return opened
+
+
+def _module_for(path: Path) -> str:
+    if path.is_dir():
+        for pattern, module in _BY_CONTENT.items():
+            if any(path.glob(pattern)):
+                return module
+        raise InputError("this folder holds no Infineon recording, TI capture or PNG scans. Name the files in it.")
+    if not path.stat().st_size:
+        raise InputError("the file is empty.")
+    if path.name == "radar.npy" and path.with_name("config.json").exists():
+        return "infineon"
+    if path.suffix.lower() not in _BY_SUFFIX:
+        raise InputError(f"its ending names no format that echotrack reads: {' '.join(_BY_SUFFIX)}")
+    return _BY_SUFFIX[path.suffix.lower()]

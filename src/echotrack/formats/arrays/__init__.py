@@ -1,0 +1,61 @@
+"""Arrays of raw samples or of frames: .npy, .npz, .mat, HDF5, NetCDF, or NumPy and xarray in memory."""
+
+from pathlib import Path
+from typing import Any
+
+import xarray as xr
+
+from echotrack.errors import InputError
+from echotrack.formats.arrays import numpy_files
+from echotrack.formats.arrays.assembly import Assembly
+from echotrack.formats.arrays.contents import Contents
+from echotrack.formats.arrays.variables import Variable
+from echotrack.formats.described import damaged
+from echotrack.formats.table import naming
+from echotrack.options import FrameOptions
+from echotrack.radar.recording import Recording
+
+__all__ = ["read", "variables"]
+
+
+def read(source: Any, options: FrameOptions) -> Recording:
+    """The recording in a file, a NumPy array, or an xarray DataArray or Dataset."""
+    if not isinstance(source, Path):
+        with naming("the array"):
+            return Assembly(Contents(_in_memory(source), options.variable), options, ()).recording()
+    with naming(source), damaged("it is cut off or damaged"):
+        return Assembly(Contents(variables(source), options.variable), options, (source,)).recording()
+
+
+def variables(path: Path) -> dict[str, Variable]:
+    """The arrays in a file, which is known by its first bytes and not by its name."""
+    with path.open("rb") as file:
+        start = file.read(16)
+    if start.startswith(b"\x93NUMPY"):
+        return numpy_files.npy_variables(path)
+    if start.startswith(b"PK"):
+        return numpy_files.npz_variables(path)
+    if start.startswith((b"\x89HDF", b"MATLAB 7.3")):
+        from echotrack.formats.arrays import hdf5
+
+        return hdf5.variables(path)
+    if start.startswith(b"MATLAB"):
+        from echotrack.formats.arrays import matlab
+
+        return matlab.variables(path)
+    if start.startswith(b"CDF"):
+        from echotrack.formats.arrays import netcdf3
+
+        return netcdf3.variables(path)
+    raise InputError(f"it is not a NumPy, MATLAB, HDF5 or NetCDF file, whatever its name: it starts with {start!r}.")
+
+
+def _in_memory(source: Any) -> dict[str, Variable]:
+    if isinstance(source, xr.DataArray):
+        source = source.to_dataset(name="frames")
+    if not isinstance(source, xr.Dataset):
+        return {"frames": Variable.of(source)}
+    found = {name: Variable.of(value) for name, value in source.attrs.items() if isinstance(value, str | int | float)}
+    for name, item in source.variables.items():
+        found[str(name)] = Variable.of(item, tuple(map(str, item.dims)), item.attrs)
+    return found

@@ -1,0 +1,102 @@
+"""The names of an array's axes, and its frames turned to the order that a recording wants."""
+
+from difflib import get_close_matches
+from math import prod
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from echotrack.errors import InputError
+from echotrack.formats.arrays.variables import Variable
+from echotrack.formats.described import damaged
+
+# Each axis and its other names, in the order that a frame has them.
+_SPELLINGS = {
+    "time": "frame scan turn t time_s time_ms",
+    "chirp": "loop slow_time",
+    "pulse": "",
+    "tx": "transmitter",
+    "rx": "receiver",
+    "antenna": "channel",
+    "doppler": "velocity speed range_rate range_rate_mps doppler_mps velocity_mps",
+    "azimuth": "bearing angle spoke azimuth_deg azimuth_rad",
+    "y": "row y_m y_km",
+    "x": "column x_m x_km",
+    "sample": "fast_time",
+    "range": "gate distance range_m range_km",
+}
+AXES = {spelling: axis for axis, others in _SPELLINGS.items() for spelling in (axis, *others.split())}
+ANTENNA_AXES = ("tx", "rx", "antenna")
+EXAMPLES = "time,doppler,range or time,azimuth,range or time,y,x or, for raw samples, time,chirp,antenna,sample"
+_BLOCK = 64 << 20  # The most bytes that are read ahead.
+
+
+class Layout:
+    """An array with named axes.
+
+    Attributes:
+        sizes: The length of each axis, in a frame's order, with time first if there is one.
+        spelt: The name that each axis was given.
+    """
+
+    def __init__(self, name: str, data: Variable, given: tuple[str, ...] | None) -> None:
+        long = [index for index, size in enumerate(data.shape) if size != 1]
+        names = given or data.dims or (("range",) if len(long) <= 1 and data.shape else None)
+        if names is None:
+            raise InputError(f"the axes of {name} ({data}) have no names. Add --axes, such as {EXAMPLES}.")
+        if len(names) not in (len(data.shape), len(long)):
+            raise InputError(f"{name} ({data}) has {len(data.shape)} axes, but --axes names {len(names)}.")
+        places = range(len(names)) if len(names) == len(data.shape) else long
+        axes = [_axis(spelling, f"{name} ({data})") for spelling in names]
+        if len(set(axes)) < len(axes):
+            raise InputError(f"the axes {','.join(names)} name one thing twice. Give --axes, such as {EXAMPLES}.")
+        self.data, self.spelt = data, dict(zip(axes, names, strict=True))
+        self._place = {axis: places[axes.index(axis)] for axis in _SPELLINGS if axis in axes}
+        self.sizes = {axis: data.shape[place] for axis, place in self._place.items()}
+
+    @property
+    def frames(self) -> int:
+        return self.sizes.get("time", 1)
+
+    def reader(self, shape: tuple[int, ...], rows: NDArray[np.intp] | None = None) -> "Frames":
+        """Reads frames of this shape, with their rows in the order given."""
+        named = list(self._place.values())
+        order = named + [place for place in range(len(self.data.shape)) if place not in named]
+        return Frames(self.data, self._place.get("time"), order, shape, rows)
+
+
+def _axis(spelling: str, of: str) -> str:
+    word = spelling.strip().lower()
+    for form in (word, word.removesuffix("s"), word.removesuffix("_bin")):
+        if form in AXES:
+            return AXES[form]
+    close = get_close_matches(word, _SPELLINGS, n=1)
+    hint = f"Did you mean {close[0]!r}?" if close else f"Name the axes of {of} with --axes, such as {EXAMPLES}."
+    raise InputError(f"there is no axis called {spelling!r}. {hint}")
+
+
+class Frames:
+    """Reads one frame. Where several share a compressed chunk, it keeps the last few that it unpacked."""
+
+    def __init__(
+        self, data: Variable, time: int | None, order: list[int], shape: tuple[int, ...], rows: NDArray[np.intp] | None
+    ) -> None:
+        self._data, self._time, self._order, self._shape, self._rows = data, time, order, shape, rows
+        fitting = _BLOCK // max(prod(shape) * data.dtype.itemsize, 1)
+        self._length = max(min(data.chunks[time], fitting), 1) if data.chunks and time is not None else 1
+        self._last: tuple[int, NDArray[Any]] | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_last": None}
+
+    def __call__(self, index: int) -> NDArray[Any]:
+        start, last = index - index % self._length, self._last
+        if last is None or last[0] != start:
+            part = slice(start, start + self._length)
+            key = tuple(part if place == self._time else slice(None) for place in range(len(self._order)))
+            with damaged(f"frame {index} is cut off or damaged"):
+                last = start, self._data.read(key).transpose(self._order)
+            self._last = last if self._length > 1 else None
+        frame = (last[1] if self._time is None else last[1][index - start]).reshape(self._shape)
+        return frame if self._rows is None else frame[self._rows]

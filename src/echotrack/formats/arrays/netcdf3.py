@@ -1,0 +1,34 @@
+"""NetCDF 3, which xarray writes where no library for version 4 is installed."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from numpy.typing import NDArray
+
+from echotrack.formats.arrays.variables import Key, Variable
+
+
+def variables(path: Path) -> dict[str, Variable]:
+    with _open(path) as dataset:
+        found = {name: Variable.of(value) for name, value in dataset.attrs.items()}
+        for name, item in dataset.variables.items():
+            dims = tuple(map(str, item.dims))
+            found[str(name)] = Variable(item.shape, item.dtype, _Array(path, str(name)), dims, item.attrs)
+    return found
+
+
+def _open(path: Path) -> xr.Dataset:
+    return xr.open_dataset(path, engine="scipy", decode_times=False, decode_timedelta=False, cache=False)
+
+
+@dataclass(frozen=True)
+class _Array:
+    path: Path
+    name: str
+
+    def __call__(self, key: Key) -> NDArray[Any]:
+        with _open(self.path) as dataset:
+            return np.array(dataset.variables[self.name][key])

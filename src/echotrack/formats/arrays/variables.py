@@ -1,0 +1,82 @@
+"""One view of the named arrays in any container."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from math import prod
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from echotrack.errors import InputError
+
+Key = tuple[slice, ...]
+
+LARGEST_LOAD = 2 << 30  # bytes, of an array that cannot be read in parts
+
+
+@dataclass(frozen=True)
+class Variable:
+    """An array that is read on demand.
+
+    Attributes:
+        read: Gives the part under a tuple of slices. It can be pickled, and holds no open file.
+        dims: The names that the file has for the axes, if it names them all.
+        chunks: The shape of the pieces that it is stored in, if each must be unpacked whole.
+    """
+
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+    read: Callable[[Key], NDArray[Any]]
+    dims: tuple[str, ...] | None = None
+    attrs: Mapping[str, Any] = field(default_factory=dict)
+    chunks: tuple[int, ...] | None = None
+
+    @classmethod
+    def of(cls, values: Any, dims: tuple[str, ...] | None = None, attrs: Mapping[str, Any] | None = None) -> Self:
+        """An array in memory, or a lazy one from xarray."""
+        values = values if hasattr(values, "dims") else np.asanyarray(values)
+        return cls(values.shape, values.dtype, _InMemory(values), dims, attrs or {})
+
+    @property
+    def size(self) -> int:
+        return prod(self.shape)
+
+    def values(self) -> NDArray[Any]:
+        check_load(self.size * self.dtype.itemsize)
+        return self.read((slice(None),) * len(self.shape))
+
+    def __str__(self) -> str:
+        sizes = (
+            [f"{name} {size}" for name, size in zip(self.dims, self.shape, strict=True)] if self.dims else self.shape
+        )
+        return f"{' × '.join(map(str, sizes)) or 'one'} {self.dtype.name}"
+
+
+@dataclass(frozen=True)
+class _InMemory:
+    values: Any
+
+    def __call__(self, key: Key) -> NDArray[Any]:
+        part = self.values[key]
+        if np.ma.isMaskedArray(part):
+            return np.asarray(part.astype(np.result_type(part.dtype, np.float32)).filled(np.nan))
+        return np.asarray(part)
+
+
+def check_load(size: int) -> None:
+    if size > LARGEST_LOAD:
+        raise InputError(
+            f"it needs {size / 2**30:,.1f} GiB unpacked at once, and the limit is {LARGEST_LOAD >> 30} GiB. "
+            "Save it as .npy, as .npz without compression, or as HDF5 or MATLAB 7.3 in small chunks."
+        )
+
+
+def unpacked(values: NDArray[Any], attrs: Mapping[str, Any]) -> NDArray[Any]:
+    """Values as NetCDF's conventions mean them: scaled, shifted, and NaN where they hold the fill value."""
+    fills = [attrs[name] for name in ("_FillValue", "missing_value") if name in attrs]
+    if values.dtype.kind not in "iuf" or not (fills or {"scale_factor", "add_offset"} & attrs.keys()):
+        return values
+    missing = np.isin(values, fills)
+    values = np.where(missing, np.nan, values.astype(np.result_type(values.dtype, np.float32)))
+    return np.asarray(values * np.squeeze(attrs.get("scale_factor", 1)) + np.squeeze(attrs.get("add_offset", 0)))

@@ -1,0 +1,201 @@
+"""How a TI radar was set up: from the SDK's .cfg, or from mmWave Studio's .mmwave.json or _LogFile.txt."""
+
+import json
+import re
+from collections import defaultdict
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from echotrack.errors import InputError
+from echotrack.formats.described import damaged, read_text
+
+_MOST_CHIRPS = 512  # That a device can hold definitions for.
+
+
+class Profile(NamedTuple):
+    """A chirp's sweep, in Hz and s."""
+
+    start_frequency: float
+    idle_time: float
+    adc_start_time: float
+    ramp_time: float
+    slope: float
+    samples: int
+    sample_rate: float
+
+
+class Chirp(NamedTuple):
+    """The definition of the chirps numbered `first` to `last`. `varies` if it departs from its profile."""
+
+    first: int
+    last: int
+    profile: int
+    varies: bool
+    transmitter_mask: int
+
+
+class Setup(NamedTuple):
+    """All that a capture's layout and scale depend on.
+
+    Attributes:
+        loop: The numbers of the first and last chirps, which are sent `loops` times a frame.
+        frames: The number that were asked for, or 0 for no end.
+        adc_format: 0 for real samples, 1 for complex, 2 for complex with the image band.
+        interleaved: Whether the receivers take turns sample by sample, as they do on four lanes.
+        board: The commands of a .cfg that describe the antennas, each with its numbers.
+    """
+
+    profiles: dict[int, Profile]
+    chirps: list[Chirp]
+    loop: tuple[int, int]
+    loops: int
+    frames: int
+    frame_period: float
+    receiver_mask: int
+    adc_bits: int
+    adc_format: int
+    q_first: bool
+    interleaved: bool
+    board: dict[str, list[float]]
+
+    def sequence(self) -> tuple[Profile, list[int], int]:
+        """The profile, the transmitters (from 0) in their turns, and the number of chirps that each sends a frame."""
+        first, last = self.loop
+        if not 0 <= first <= last < _MOST_CHIRPS:
+            raise InputError(f"a frame cannot be made of chirps {first} to {last}.")
+        by_number = {
+            n: chirp for chirp in self.chirps for n in range(max(chirp.first, first), min(chirp.last, last) + 1)
+        }
+        if len(by_number) <= last - first:
+            raise InputError(f"a frame has chirps {first} to {last}, and not all of those are defined.")
+        loop = [by_number[number] for number in range(first, last + 1)]
+        if any(chirp.varies or chirp.profile != loop[0].profile for chirp in loop):
+            raise InputError("the chirps of a frame have different sweeps, which echotrack cannot process.")
+        masks = [chirp.transmitter_mask for chirp in loop]
+        turns = list(dict.fromkeys(masks))
+        repeats = len(masks) // len(turns)
+        if masks != turns * repeats or (len(turns) > 1 and any(mask.bit_count() != 1 for mask in turns)):
+            raise InputError(f"the transmitters must take turns one at a time, but the chirps enable {masks}.")
+        return self.profiles[loop[0].profile], [(bits(mask) or [0])[0] for mask in turns], self.loops * repeats
+
+
+def bits(mask: int) -> list[int]:
+    return [bit for bit in range(4) if mask >> bit & 1]
+
+
+def read_setup(path: Path) -> Setup:
+    text = read_text(path)
+    parse = _from_json if text.lstrip().startswith("{") else _from_log if "API:" in text else _from_cfg
+    with damaged(f"{path.name} is not a whole .cfg, .mmwave.json or mmWave Studio log"):
+        return parse(text)
+
+
+def _commands(lines: list[tuple[str, str]]) -> tuple[dict[str, list[list[float]]], dict[str, list[float]]]:
+    """The numbers of every use of each command, and of its last use, which is the one that holds."""
+    every = defaultdict(list)
+    for name, arguments in lines:
+        if re.fullmatch(r"[-+.,\deE\s]*", arguments):
+            every[name].append([float(word) for word in arguments.replace(",", " ").split()])
+    return dict(every), {name: uses[-1] for name, uses in every.items()}
+
+
+def _chirp(values: list[float]) -> Chirp:
+    return Chirp(int(values[0]), int(values[1]), int(values[2]), any(values[3:7]), int(values[7]))
+
+
+def _from_cfg(text: str) -> Setup:
+    every, last = _commands(re.findall(r"^[ \t]*(\w+)[ \t]+([^%#\n]*)", text, re.MULTILINE))
+    if last.get("dfeDataOutputMode", [1])[0] != 1 or any(last.get("bpmCfg", [])[1:2]):
+        raise InputError(
+            "it uses subframes, a continuous wave or phase-coded transmitters, which echotrack cannot process."
+        )
+    if (stream := last.get("lvdsStreamCfg")) and stream[1:4] != [0, 1, 0]:
+        raise InputError(
+            "its lvdsStreamCfg puts more than samples into the capture. Record with lvdsStreamCfg -1 0 1 0."
+        )
+    profiles = {
+        int(v[0]): Profile(v[1] * 1e9, v[2] * 1e-6, v[3] * 1e-6, v[4] * 1e-6, v[7] * 1e12, int(v[9]), v[10] * 1e3)
+        for v in every["profileCfg"]
+    }
+    first, final, loops, frames = map(int, last["frameCfg"][:4])
+    adc_bits, adc_format = map(int, last.get("adcCfg", [2, 1])[:2])
+    _, swap, apart, _ = last.get("adcbufCfg", [0, 0, 1, 1])[-4:]  # Later SDKs put a subframe's number first.
+    return Setup(
+        profiles,
+        [_chirp(values) for values in every["chirpCfg"]],
+        (first, final),
+        loops,
+        frames,
+        frame_period=last["frameCfg"][4] * 1e-3,
+        receiver_mask=int(last["channelCfg"][0]),
+        adc_bits=12 + 2 * adc_bits,
+        adc_format=adc_format,
+        q_first=bool(swap),
+        interleaved=not apart,
+        board=last,
+    )
+
+
+def _from_log(text: str) -> Setup:
+    """The log has the device's own units: steps of its synthesiser, 10 ns, and 5 ns for the frame's period."""
+    every, last = _commands(re.findall(r"API:(\w+),(.*)", text))
+    hertz = (2.7e9 if re.search(r"select_chip_version,\w*6[48]43", text) else 3.6e9) / 2**26
+    profiles = {
+        int(v[0]): Profile(
+            v[1] * hertz, v[2] * 1e-8, v[3] * 1e-8, v[4] * 1e-8, v[7] * hertz * 9e8, int(v[9]), v[10] * 1e3
+        )
+        for v in every["ProfileConfig"]
+    }
+    first, final, frames, loops = map(int, last["FrameConfig"][:4])
+    adc_bits, adc_format = map(int, last["AdcOutConfig"][:2])
+    return Setup(
+        profiles,
+        [_chirp(values) for values in every["ChirpConfig"]],
+        (first, final),
+        loops,
+        frames,
+        frame_period=last["FrameConfig"][4] * 5e-9,
+        receiver_mask=int(last["ChannelConfig"][1]),
+        adc_bits=12 + 2 * adc_bits,
+        adc_format=adc_format,
+        q_first=bool(last["DataFmtConfig"][3]),
+        interleaved=not last["DataFmtConfig"][4],
+        board={},
+    )
+
+
+def _from_json(text: str) -> Setup:
+    device, *others = json.loads(text)["mmWaveDevices"]
+    radio, order = device["rfConfig"], device["rawDataCaptureConfig"]["rlDevDataFmtCfg_t"]
+    if others or radio.get("waveformType") in ("advancedFrameChirp", "continuousWave"):
+        raise InputError("it uses a cascade, subframes or a continuous wave, which echotrack cannot process.")
+    frame, adc = radio["rlFrameCfg_t"], radio["rlAdcOutCfg_t"]["fmt"]
+    return Setup(
+        dict(_json_profile(entry["rlProfileCfg_t"]) for entry in radio["rlProfiles"]),
+        [_json_chirp(entry["rlChirpCfg_t"]) for entry in radio["rlChirps"]],
+        (int(frame["chirpStartIdx"]), int(frame["chirpEndIdx"])),
+        int(frame["numLoops"]),
+        int(frame["numFrames"]),
+        frame_period=frame["framePeriodicity_msec"] * 1e-3,
+        receiver_mask=int(str(radio["rlChanCfg_t"]["rxChannelEn"]), 0),
+        adc_bits=12 + 2 * int(adc["b2AdcBits"]),
+        adc_format=int(adc["b2AdcOutFmt"]),
+        q_first=bool(order["iqSwapSel"]),
+        interleaved=not order["chInterleave"],
+        board={},
+    )
+
+
+def _json_profile(entry: dict[str, Any]) -> tuple[int, Profile]:
+    idle, adc_start, ramp = (
+        entry[f"{name}_usec"] * 1e-6 for name in ("idleTimeConst", "adcStartTimeConst", "rampEndTime")
+    )
+    start, slope = entry["startFreqConst_GHz"] * 1e9, entry["freqSlopeConst_MHz_usec"] * 1e12
+    profile = Profile(start, idle, adc_start, ramp, slope, int(entry["numAdcSamples"]), entry["digOutSampleRate"] * 1e3)
+    return int(entry.get("profileId", 0)), profile
+
+
+def _json_chirp(entry: dict[str, Any]) -> Chirp:
+    varies = any(value for name, value in entry.items() if "Var_" in name)
+    first, last, profile = int(entry["chirpStartIdx"]), int(entry["chirpEndIdx"]), int(entry.get("profileId", 0))
+    return Chirp(first, last, profile, varies, int(str(entry["txEnable"]), 0))
