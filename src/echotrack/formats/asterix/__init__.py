@@ -1,7 +1,7 @@
 """Air-traffic radars' target reports: ASTERIX CAT048, raw or in a packet capture."""
 
-from array import array
 from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -73,31 +73,30 @@ def _sites(path: Path) -> dict[str, Site]:
 
 def _reports(data: bytes, left_out: Counter[str]) -> pd.DataFrame:
     """Every CAT048 record in the file."""
-    if data.startswith(capture.MAGIC):
-        data = b"".join(payload for payload in capture.payloads(data, left_out) if _is_asterix(payload, left_out))
-    starts, others = array("q"), set()
-    for category, start, end in records.blocks(data):
-        if category == records.CATEGORY:
-            starts += records.locate(data, start, end)
-        else:
-            others.add(category)
+    is_capture = data.startswith(capture.MAGIC)
+    blocks = list(_captured(data, left_out) if is_capture else records.blocks(data))
+    reports = []
+    for number, block in enumerate(blocks, 1):
+        if block[0] != records.CATEGORY:
             left_out["blocks of other categories than 048"] += 1
-    if not starts:
-        found = f", only categories {', '.join(f'{n:03}' for n in sorted(others)[:10])}" if others else ""
-        raise InputError(f"it holds no ASTERIX CAT048 records{found}")
-    return records.decode(data, starts)
+        elif (found := records.reports(block)) is not None:
+            reports += found
+        elif is_capture:  # Other traffic can start like ASTERIX by chance.
+            left_out["blocks whose records do not fit them"] += 1
+        else:
+            raise InputError(f"the records of block {number:,} do not fit it: it is damaged, or not CAT048")
+    if not reports:
+        others = ", ".join(f"{category:03}" for category in sorted({block[0] for block in blocks})[:10])
+        raise InputError("it holds no ASTERIX CAT048 records" + (f". Its categories are {others}" if others else ""))
+    return pd.DataFrame(reports)
 
 
-def _is_asterix(payload: bytes, left_out: Counter[str]) -> bool:
-    """A capture may hold other traffic, which could start like ASTERIX by chance."""
-    try:
-        for category, start, end in records.blocks(payload):
-            if category == records.CATEGORY:
-                records.locate(payload, start, end)
-    except InputError:
-        left_out["datagrams that are not ASTERIX"] += 1
-        return False
-    return True
+def _captured(data: bytes, left_out: Counter[str]) -> Iterator[bytes]:
+    for payload in capture.payloads(data, left_out):
+        try:
+            yield from list(records.blocks(payload))
+        except InputError:
+            left_out["datagrams that are not ASTERIX"] += 1
 
 
 def _usable(reports: pd.DataFrame, left_out: Counter[str]) -> pd.DataFrame:
@@ -118,8 +117,8 @@ def _usable(reports: pd.DataFrame, left_out: Counter[str]) -> pd.DataFrame:
 
 
 def _altitude(reports: pd.DataFrame) -> Floats:
-    """Metres above the sea: as reported, or as a 3-D radar measured it, or as the same aircraft had just before."""
-    altitude = (reports["flight_level"] * 100 * records.FOOT).fillna(reports["radar_height"])
+    """Metres above the sea: as reported, or else as the same aircraft had just before."""
+    altitude = reports["altitude"]
     known = pd.DataFrame({"altitude": altitude, "at": reports[c.TIME].where(altitude.notna())})
     last = known.groupby(reports["address"]).ffill()
     return np.asarray(altitude.fillna(last["altitude"].where(reports[c.TIME] - last["at"] <= _HEIGHT_HOLDS)))
@@ -131,7 +130,7 @@ def _placed(reports: pd.DataFrame, sites: dict[str, Site], origin: Site | None) 
     mast = reports[c.SENSOR].map({radar: site.altitude for radar, site in sites.items()}).astype(float).fillna(0)
     distance = np.where(np.isnan(altitude), slant, ground_range(slant, altitude, mast.to_numpy()))
     x, y = to_xy(distance, np.radians(reports[c.AZIMUTH].to_numpy()))
-    detections = reports.drop(columns="radar_height")
+    detections = reports.drop(columns="altitude")
     if origin:
         sensor = np.full((len(reports), 2), np.nan)
         for radar, site in sites.items():
