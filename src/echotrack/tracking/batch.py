@@ -1,0 +1,122 @@
+"""Track a whole table of detections."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from echotrack import columns as c
+from echotrack.options.tracker import TrackerOptions
+from echotrack.tracking import output
+from echotrack.tracking.detections import Detections, Reader, frames_of_reference
+from echotrack.tracking.learning import learn
+from echotrack.tracking.live import Stream
+from echotrack.tracking.parameters import as_settings, given_parameters
+from echotrack.tracking.scans import find_timing
+from echotrack.tracking.scene import Scene
+from echotrack.tracking.smoothing import smooth
+from echotrack.tracking.state import NONE, STEADY, History, Integers
+
+
+class Tracking(NamedTuple):
+    """What `track` found.
+
+    Attributes:
+        tracks: A row for each track at each scan.
+        detections: The input's rows in their order, with `track`, which is missing for clutter.
+        learnt: The options that were left out. Passing them back fixes them, and skips the learning.
+        notes: Sentences that the user should see.
+    """
+
+    tracks: pd.DataFrame
+    detections: pd.DataFrame
+    learnt: dict[str, Any]
+    notes: list[str]
+
+
+def track(detections: pd.DataFrame, options: TrackerOptions | None = None) -> Tracking:
+    """Turn detections into tracks, learning what the options leave out.
+
+    Args:
+        detections: Has `time` (s) and `x, y` (m), or `range_m, azimuth_deg`, or `range_m` alone, under their
+            standard names and in any order of rows. A row with no position is an empty scan. It is not changed.
+        options: What is known, and how to track.
+    """
+    options = options or TrackerOptions()
+    if (frames := frames_of_reference(detections)).any():
+        return _track_apart(detections, frames, options)
+    reader = Reader(detections, options)
+    found, serial = reader.read(detections)
+    parts, number, learnt = (_causally if options.causal else _smoothly)(found, reader)
+    tracks = output.as_table(parts, reader)
+
+    number = number[serial]
+    untracked = ~np.isin(number, tracks[c.TRACK]) if options.moving_only else number == 0
+    notes = []
+    if not len(tracks):
+        reason = "none of the objects moves" if number.any() else "no detections follow on from each other"
+        notes.append(f"There are no tracks: {reason if len(np.unique(found.time)) > 1 else 'that takes two scans'}.")
+    if repeated := int(found.found[serial].sum() - found.found.sum()):
+        notes.append(f"{repeated:,} detections repeat another exactly, and were used once.")
+    return Tracking(tracks, detections.assign(**{c.TRACK: pd.arrays.IntegerArray(number, untracked)}), learnt, notes)
+
+
+def _causally(detections: Detections, reader: Reader) -> tuple[list[output.Columns], Integers, dict[str, Any]]:
+    stream, number = Stream(reader), np.zeros(len(detections.time), np.int64)
+    parts, labels = stream.feed(detections)
+    for serials, numbers in labels + stream.finish():
+        number[serials] = numbers
+    return parts, number, stream.learnt
+
+
+def _smoothly(detections: Detections, reader: Reader) -> tuple[list[output.Columns], Integers, dict[str, Any]]:
+    options, sensors, number = reader.options, len(reader.sensors), np.zeros(len(detections.time), np.int64)
+    given = given_parameters(options, reader, sensors) if sensors else {}
+    timing = find_timing(detections, sensors, given.get("period"))
+    if timing is None or not detections.found.any():
+        return [], number, {}
+    scene = Scene(detections, timing, options, given.get("clutter_patchiness"))
+    parameters = learn(detections, scene, given)
+    scene.settle(parameters)
+    run = scene.run(parameters, least=0.0)
+    history = run.history
+    smooth((0,) * len(reader.axes), history, scene.scans.time, scene.model(parameters)[0], output.CONFIRMED)
+
+    # A track runs from its first detection to its last, and on only while it is likely to be there and in view.
+    existence = history.existence[:, STEADY]
+    reported = existence > output.CONFIRMED
+    main, owner = output.owners(run, reported)
+    claimed, index = main[main != NONE], np.arange(len(existence))
+    first, last = np.full(len(main), len(index)), np.full(len(main), NONE)
+    np.minimum.at(first, history.serial[claimed], claimed)
+    np.maximum.at(last, history.serial[claimed], claimed)
+    reported &= (first < last)[history.serial] & (index >= first[history.serial])
+    reported &= (index <= last[history.serial]) | (existence * history.in_view > output.CONFIRMED)
+
+    row_number = np.zeros(len(index) + 1, np.int64)
+    row_number[index[reported]] = 1 + pd.factorize(history.serial[reported])[0]
+    number[scene.rows] = row_number[owner]
+    shown = np.flatnonzero(reported & output.last_at_each_time(scene.scans.time)[history.scan])
+    history = History._make(array[shown] for array in history)
+    time = scene.scans.time[history.scan]
+    table = output.track_columns(history, time, row_number[shown], existence[shown], reader, parameters, detections)
+    return [table], number, as_settings(parameters, given)
+
+
+def _track_apart(table: pd.DataFrame, frames: Integers, options: TrackerOptions) -> Tracking:
+    """Track the rows of each frame of reference by themselves."""
+    number, untracked, tracks = np.zeros(len(table), np.int64), np.ones(len(table), bool), []
+    for frame in np.unique(frames):
+        rows, before = frames == frame, number.max()
+        part = track(table[rows], options)
+        untracked[rows] = part.detections[c.TRACK].isna()
+        number[rows] = before + part.detections[c.TRACK].to_numpy(np.int64, na_value=0)
+        sensors = "+".join(sorted(map(str, table[c.SENSOR][rows].unique())))
+        tracks.append(part.tracks.assign(**{c.TRACK: before + part.tracks[c.TRACK], c.SENSOR: sensors}))
+    note = "Radars whose sites are not given were tracked apart, each with its own origin and its own learnt settings."
+    return Tracking(
+        pd.concat(tracks).sort_values([c.TIME, c.TRACK], ignore_index=True),
+        table.assign(**{c.TRACK: pd.arrays.IntegerArray(number, untracked)}),
+        {},
+        [note],
+    )

@@ -1,0 +1,106 @@
+"""Where a sensor's unexplained detections lie, how strong they are and how fast they seem to move."""
+
+import math
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from echotrack.geometry import Floats
+from echotrack.tracking.detections import Detections
+
+NEIGHBOURS = 20
+MOST_PATCHINESS = 0.95  # Without an even part, everything away from the clutter would be an object.
+BINS = 16
+LEAST_EVIDENCE = 0.05  # A weak object among strong ones must still be able to make a track.
+WORTHWHILE = 3.0  # the log-likelihood that a map must gain
+
+
+class Survey:
+    """One sensor's clutter, from detections that the tracker has judged. Places are taken from the sensor.
+
+    Args:
+        detections: The sensor's own.
+        step: A small distance (m): nothing finer is mapped.
+        period: The sensor's (s).
+        patchiness: The share of the clutter that follows the map, or None to learn it.
+        max_range_rate: Range rates repeat beyond ± this (m/s).
+    """
+
+    def __init__(
+        self, detections: Detections, step: float, period: float, patchiness: float | None, max_range_rate: float
+    ) -> None:
+        self.step, self.max_range_rate = step, max_range_rate
+        offset = detections.position - detections.place
+        spans = [np.fmax.reduce(axis, initial=-np.inf) - np.fmin.reduce(axis, initial=np.inf) for axis in offset.T]
+        sides = np.maximum(spans, 10 * step)
+        self.area, self.height = float(sides[:2].prod()), float(sides[2:].prod())
+        self.volume = self.area * self.height
+
+        self._tree, self.patchiness = None, patchiness or 0.0
+        count = detections.unclaimed.sum()
+        if patchiness != 0 and count >= 2 * NEIGHBOURS:
+            # A neighbourhood holds 2.5√count of the detections. Thinning them gives it at a fixed cost.
+            spacing = max(1.0, 2.5 * math.sqrt(count) / NEIGHBOURS)
+            marks = np.arange(spacing / math.e, count * (1 - 1e-9), spacing)
+            points = offset[np.searchsorted(np.cumsum(detections.unclaimed), marks), :2]
+            self._tree = KDTree(points)
+            self.patchiness = _best_share(self._map(points)) if patchiness is None else patchiness
+
+        self._strength_edges, bins, known = _bins(detections.strength)
+        objects, clutter = (
+            (counts := np.bincount(bins, weights[known], len(self._strength_edges) + 1) + 1.0) / counts.sum()
+            for weights in (1 - detections.clutter, detections.clutter)
+        )
+        self._evidence = LEAST_EVIDENCE + (1 - LEAST_EVIDENCE) * objects / clutter
+
+        rates = self._alias(detections.range_rate)
+        self._rate_edges, bins, known = _bins(rates)
+        limit = max_range_rate if max_range_rate < math.inf else np.abs(rates[known]).max(initial=0) + step / period
+        widths = np.maximum(np.diff([-limit, *self._rate_edges, limit]), 1e-3 * limit)
+        counts = np.bincount(bins, detections.clutter[known], len(widths))
+        counts = counts + (BINS + 0.1 * counts.sum()) * widths / widths.sum()
+        self._rate_density = counts / counts.sum() / widths
+
+    def crowding(self, detections: Detections) -> Floats:
+        """The density of clutter at each detection, over its mean."""
+        crowding = np.ones(len(detections.time))
+        if self._tree is not None and self.patchiness:
+            crowding += self.patchiness * (self._map((detections.position - detections.place)[:, :2]) - 1)
+        return np.where(np.isnan(detections.position[:, -1]), self.height * crowding, crowding)
+
+    def evidence(self, detections: Detections) -> Floats:
+        """How much likelier each detection's strength is from an object than from clutter."""
+        strength = detections.strength
+        return np.where(np.isnan(strength), 1.0, self._evidence[np.searchsorted(self._strength_edges, strength)])
+
+    def rate_density(self, detections: Detections) -> Floats:
+        """The density of each detection's range rate among clutter."""
+        return np.asarray(self._rate_density[np.searchsorted(self._rate_edges, self._alias(detections.range_rate))])
+
+    def _alias(self, rates: Floats) -> Floats:
+        limit = self.max_range_rate
+        return rates if limit == math.inf else rates - 2 * limit * np.round(rates / (2 * limit))
+
+    def _map(self, points: Floats) -> Floats:
+        """The density by nearest neighbours, over the even one. A point is not its own neighbour."""
+        assert self._tree is not None
+        nearest, inner, outer = self._tree.query(points, [1, NEIGHBOURS, NEIGHBOURS + 1])[0].T
+        radius = np.maximum(np.where(nearest == 0, outer, inner), self.step)
+        ball = 2 * radius if points.shape[1] == 1 else math.pi * radius**2
+        return np.asarray((NEIGHBOURS - 1) / self._tree.n * self.area / ball)
+
+
+def _best_share(ratios: Floats) -> float:
+    """The likeliest share of a density in a mixture with the even one, given their ratios at a sample."""
+    shares = np.linspace(0, MOST_PATCHINESS, 20)
+    gains = np.log1p(shares[:, None] * (ratios - 1)).sum(axis=1)
+    return round(float(shares[gains.argmax()]), 2) if gains.max() > WORTHWHILE else 0.0
+
+
+def _bins(values: Floats) -> tuple[Floats, np.ndarray, np.ndarray]:
+    """The inner edges of bins that hold equally many values, the bin of each known value, and which are known."""
+    known = ~np.isnan(values)
+    ordered = np.sort(values[known])
+    count = min(BINS, len(ordered) // 25)
+    edges = np.unique(ordered[np.arange(1, count) * len(ordered) // max(count, 1)])
+    return edges, np.searchsorted(edges, values[known]), known

@@ -1,0 +1,213 @@
+"""Learn the parameters that were left out, by climbing the filter's own likelihood of an excerpt."""
+
+import dataclasses
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from echotrack.tracking.detections import Detections
+from echotrack.tracking.filter import CrowdedError, Run
+from echotrack.tracking.parameters import MOST_PD, Parameters, starting_parameters
+from echotrack.tracking.scene import Scene
+from echotrack.tracking.state import LONGEST_GAP
+
+EXCERPT = 3000, 8000  # detections: the least and the most, and between them a third of all
+EXCERPT_PERIODS = 24  # in a row, at least
+ROUNDS = 6
+WORTHWHILE = 0.5  # a gain in log-likelihood
+PRIOR_SPREAD = 1.5  # of a parameter's logarithm about its start
+FARTHEST = math.log(1e4)  # from the start
+PAIRS_FOR_EACH_DETECTION = 200  # A trial that needs more is hopeless, and would be slow.
+
+# In the order of the search. Probabilities are searched as log odds, and the others as logarithms.
+SEARCHED = (
+    "sigma", "birth_speed", "process_noise", "sigma_range_rate", "sigma_z", "pd", "birth_density", "clutter_density",
+    "extra_echoes", "extent", "agile_sigma_ratio", "sigma_azimuth_deg", "sigma_elevation_deg", "agile_share", "death",
+    "brief_ratio", "flicker_ratio", "hiding", "reappearing", "mode_switching",
+)  # fmt: skip
+PROBABILITIES = {"pd", "hiding", "reappearing", "agile_share", "mode_switching", "death"}
+# Past these, the kinds of track would trade places, and objects would be taken for clutter or clutter for objects.
+BOUNDS = {
+    "pd": (0.2, MOST_PD),
+    "hiding": (1e-4, 0.05),
+    "reappearing": (0.01, 0.3),
+    "death": (1e-4, 0.1),
+    "brief_ratio": (1e-3, 1.0),
+    "flicker_ratio": (1e-3, 1.0),
+    "agile_share": (0.01, 0.99),
+    "mode_switching": (1e-3, 0.3),
+    "extra_echoes": (1e-3, 50.0),
+}
+
+
+def learn(detections: Detections, whole: Scene, given: Parameters, earlier: Parameters | None = None) -> Parameters:
+    """All the parameters, for `detections` and the scene made of them. `earlier` ones save most of the search."""
+    start = starting_parameters(given, whole.timing, whole.scale, whole.density)
+    patchiness = given.get("clutter_patchiness")
+    if not set(SEARCHED) - set(given):
+        return start | {"clutter_patchiness": whole.patchiness}
+    options = dataclasses.replace(whole.options, association="pmb")
+    part = Scene(_excerpt(detections, whole.timing.period.max()), whole.timing, options, patchiness, whole.scale)
+    densities = [name for name in ("clutter_density", "birth_density") if name not in given]
+    # An excerpt has its own volume, so densities carry over as shares of the density of all detections.
+    ratio = part.density / whole.density if "clutter_density" not in given else 1.0
+
+    def rescaled(parameters: Parameters, factor: np.ndarray | float) -> Parameters:
+        return parameters | {name: parameters[name] * factor for name in densities}
+
+    search = _Search(part, given, rescaled(start, ratio))
+    if earlier is None:
+        search.choose(search.openings())
+    else:
+        search.choose([rescaled(earlier | given, ratio)])
+    for round_ in range(ROUNDS if earlier is None else 2):
+        search.survey()
+        before = search.score
+        search.choose(search.leaps() if round_ < 2 else [])
+        search.sweep(thorough=round_ in (0, 3))
+        if search.score - before < 4 * WORTHWHILE:
+            break
+    return rescaled(search.parameters, 1 / ratio) | {
+        "period": whole.timing.period,
+        "clutter_patchiness": part.patchiness,
+    }
+
+
+class _Search:
+    """One parameter at a time, with a few leaps between the likelihood's hills."""
+
+    def __init__(self, scene: Scene, given: Parameters, start: Parameters) -> None:
+        self.scene, self.given, self.start = scene, given, start
+        self.free = [(name, i) for name in SEARCHED if name not in given for i in range(len(start[name]))]
+        self.steps, self.gains = dict.fromkeys(self.free, 0.7), dict.fromkeys(self.free, math.inf)
+        self.centres = {(name, i): _stretch(name, start[name][i] or 0.3) for name, i in self.free}
+        self.most_pairs = PAIRS_FOR_EACH_DETECTION * (int(np.diff(scene.scans.first).max(initial=0)) + 20)
+        self.parameters, self.score = start, -math.inf
+        self.run: Run | None = None
+
+    def attempt(self, parameters: Parameters) -> float:
+        """The score of these parameters, which are kept if it is the best so far."""
+        try:
+            run = self.scene.run(parameters, most_pairs=self.most_pairs)
+        except CrowdedError:
+            return -math.inf
+        shifts = (_stretch(n, parameters[n][i]) - self.centres[n, i] for n, i in self.free if parameters[n][i])
+        score = run.log_likelihood - sum(shift**2 for shift in shifts) / (2 * PRIOR_SPREAD**2)
+        if score > self.score + 1e-6:
+            self.parameters, self.score, self.run = parameters, score, run
+        return score
+
+    def choose(self, candidates: Iterator[Parameters] | list[Parameters]) -> None:
+        for candidate in candidates:
+            self.attempt(candidate | self.given)
+
+    def openings(self) -> Iterator[Parameters]:
+        """Scenes differ in how much of a step is noise, and how often an object is seen."""
+        yield self.start
+        yield _scaled(self.start, sigma=1 / 5, sigma_z=1 / 5, process_noise=1 / 25)
+        yield _scaled(self.start, sigma=3, sigma_z=3, process_noise=9, birth_speed=3)
+        yield _scaled(self.start, sigma=1 / 3, sigma_z=1 / 3, process_noise=1 / 9, birth_speed=1 / 3)
+        yield _scaled(self.parameters, pd=0.55)
+
+    def leaps(self) -> Iterator[Parameters]:
+        """Objects too fast to have made tracks yet, and objects with many echoes, give no slope to climb."""
+        if len(self.start["birth_speed"]) > 1:
+            speed = self.scene.scale.far / self.scene.timing.period.min()
+            for factor in np.array([[1, speed / self.parameters["birth_speed"][-1]], [1, 4]]):
+                yield _scaled(self.parameters, birth_speed=factor, process_noise=factor**2)
+        before = self.parameters
+        if "extra_echoes" not in self.given and not before["extra_echoes"].any():
+            for count, size in (0.05, 3), (0.5, 1.5), (2, 3):
+                many = {
+                    "extra_echoes": before["extra_echoes"] + count,
+                    "extent": size * before["sigma"].max(keepdims=True),
+                }
+                yield _scaled(before, sigma=size if count > 1 else 1) | many
+
+    def survey(self) -> None:
+        """Map the clutter that the best run left, and match the densities to its amount."""
+        if self.run is None:
+            return
+        scene, parameters = self.scene, self.parameters
+        scene.accept(self.run)
+        scene.survey(self.given.get("clutter_patchiness"))
+        if "clutter_density" not in self.given:
+            unclaimed = np.bincount(scene.detections.sensor, scene.detections.unclaimed, scene.sensors)
+            parameters = _scaled(parameters, clutter_density=(unclaimed + 1) / (self.run.expected + 1))
+        self.score = -math.inf
+        self.attempt(parameters)
+
+    def sweep(self, thorough: bool) -> None:
+        for name, i in self.free:
+            idle = not self.parameters["extra_echoes"].any() if name == "extent" else not self.parameters[name][i]
+            if not idle and (thorough or self.gains[name, i] > WORTHWHILE):
+                before = self.score
+                self._climb(name, i)
+                self.gains[name, i] = self.score - before
+
+    def _climb(self, name: str, i: int) -> None:
+        """Step uphill with growing strides, then try the top of the parabola through the last three points."""
+        low, high = self.centres[name, i] - FARTHEST, self.centres[name, i] + FARTHEST
+        low, high = (_stretch(name, bound) for bound in BOUNDS[name]) if name in BOUNDS else (low, high)
+        origin, step = _stretch(name, self.parameters[name][i]), self.steps[name, i]
+        scores = {origin: self.score}
+
+        def visit(x: float) -> bool:
+            x, before = min(max(x, low), high), self.score
+            if all(abs(x - seen) > 1e-3 for seen in scores):
+                values = self.parameters[name].copy()
+                values[i] = 1 / (1 + math.exp(-x)) if name in PROBABILITIES else math.exp(x)
+                scores[x] = self.attempt(self.parameters | {name: values})
+            return self.score > before + WORTHWHILE / 2
+
+        if visit(origin + step) or visit(origin + (step := -step)):
+            while visit(origin + (step := 2.5 * step)):
+                pass
+        best = max(scores, key=scores.__getitem__)
+        below, above = [x for x in scores if x < best], [x for x in scores if x > best]
+        if below and above:
+            a, b = max(below) - best, min(above) - best
+            slope_a, slope_b = (scores[max(below)] - scores[best]) / a, (scores[min(above)] - scores[best]) / b
+            curvature = (slope_b - slope_a) / (b - a)
+            if -math.inf < curvature < 0:
+                top = (a - slope_a / curvature) / 2
+                if -curvature * top**2 > WORTHWHILE / 2:
+                    visit(best + top)
+        moved = _stretch(name, self.parameters[name][i]) - origin
+        self.steps[name, i] = math.copysign(min(max(abs(moved) / 2, abs(self.steps[name, i]) / 2), 1.0), moved or step)
+
+
+def _stretch(name: str, value: float) -> float:
+    return math.log(value / (1 - value) if name in PROBABILITIES else value)
+
+
+def _scaled(parameters: Parameters, **factors: np.ndarray | float) -> Parameters:
+    return parameters | {name: parameters[name] * factor for name, factor in factors.items()}
+
+
+def _excerpt(detections: Detections, period: float) -> Detections:
+    """A few stretches of time, and of a dense scene only the middle."""
+    size = len(detections.time)
+    budget = min(max(size // 3, EXCERPT[0]), EXCERPT[1])
+    if size <= budget:
+        return detections.take(np.arange(size))
+    time = detections.arrival
+    in_a_row = size * EXCERPT_PERIODS * period / max(np.minimum(np.diff(time), LONGEST_GAP * period).sum(), period)
+    stretches = int(min(max(budget // in_a_row, 1), 4))
+    length = int(min(max(budget / stretches, in_a_row), size))
+    parts = []
+    for k in range(stretches):
+        first = (size - length) * (2 * k + 1) // (2 * stretches)
+        part = detections.take(
+            slice(np.searchsorted(time, time[first]), np.searchsorted(time, time[first + length - 1], "right"))
+        )
+        gap = 2 * k * LONGEST_GAP * period
+        parts.append(part._replace(time=part.time + gap, arrival=part.arrival + gap))
+    excerpt = Detections._make(map(np.concatenate, zip(*parts, strict=True)))
+    if len(excerpt.time) > 1.2 * budget and excerpt.found.any():
+        points = excerpt.position[:, :2]
+        distance = np.abs(points - np.nanmedian(points, axis=0)).max(axis=1)
+        outside = distance > np.sort(distance)[budget]
+        excerpt.position[outside] = np.nan
+    return excerpt

@@ -1,0 +1,232 @@
+"""Tracking as detections arrive, learning from the recent past."""
+
+import dataclasses
+import math
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from echotrack.errors import InputError
+from echotrack.options.tracker import TrackerOptions
+from echotrack.tracking import output
+from echotrack.tracking.detections import Detections, Reader
+from echotrack.tracking.filter import Filter, Run
+from echotrack.tracking.learning import EXCERPT, EXCERPT_PERIODS, learn
+from echotrack.tracking.parameters import MAIN, Parameters, as_settings, given_parameters, starting_parameters
+from echotrack.tracking.scans import Timing, cut, find_timing
+from echotrack.tracking.scene import Scene
+from echotrack.tracking.smoothing import advance
+from echotrack.tracking.state import STEADY, History, Integers
+
+MEMORY = EXCERPT[0]  # detections, or EXCERPT_PERIODS periods if those hold more
+GROWTH = 1.3  # of the number of detections, from one learning to the next
+LONGEST_WAIT = 10  # memories, from one learning to the next
+
+
+class Tracker:
+    """A live tracker: give it each scan as it comes, and get that scan's tracks.
+
+    It takes the keywords of `echotrack.track`, and learns what they leave out from the last few thousand detections,
+    so its memory is bounded. Its rows are those that `track(..., causal=True)` gives for all the scans together.
+
+    Example:
+        >>> tracker = Tracker()
+        >>> for _, scan in detections.groupby("time"):
+        ...     print(tracker.step(scan))
+    """
+
+    def __init__(self, **options: Any) -> None:
+        self.options = dataclasses.replace(TrackerOptions(**options), causal=True)
+        self._reader: Reader | None = None
+        self._stream: Stream | None = None
+
+    def step(self, scan: pd.DataFrame) -> pd.DataFrame:
+        """Take in one or more scans, and return a row for each track at each of them.
+
+        Where each detection has its own time, rows come once for each turn of the antenna. A late scan is used, and
+        its rows have the latest time so far. One that is older than all that the tracker remembers is refused.
+        """
+        self._reader = self._reader or Reader(scan, self.options)
+        self._stream = self._stream or Stream(self._reader)
+        return output.as_table(self._stream.feed(self._reader.read(scan)[0])[0], self._reader)
+
+    @property
+    def learnt(self) -> dict[str, Any]:
+        """What has been learnt so far, as values of options."""
+        return self._stream.learnt if self._stream else {}
+
+
+Labels = list[tuple[Integers, Integers]]  # serials of detections, and their tracks' numbers
+
+
+class Stream:
+    """The causal tracker. What it gives does not depend on how the detections are portioned."""
+
+    def __init__(self, reader: Reader) -> None:
+        self.reader, self.options = reader, reader.options
+        self.learnt: dict[str, Any] = {}
+        self.memory: Detections | None = None
+        self.scene: Scene | None = None
+        self.parameters: Parameters = {}
+        self.filter = Filter(len(reader.axes), 1)
+        self.numbers = np.zeros(0, np.int64)  # of the filter's tracks: 0 until they are reported
+        self.last_number = 0
+        self.done = 0  # the serial of the first detection that the filter has not had
+        self.due = 0  # the serial of the detection at which to learn again
+        self.origin, self.windows = 0.0, 0  # Windows are counted from the origin.
+
+    def feed(self, detections: Detections) -> tuple[list[output.Columns], Labels]:
+        """The rows of the scans that these detections complete, and the tracks of those scans' detections."""
+        if (
+            self.memory is not None
+            and self.memory.serial[:1].any()
+            and (detections.time < self.memory.arrival[0]).any()
+        ):
+            raise InputError(
+                f"the scan at time {detections.time.min():g} comes too late: "
+                f"the tracker remembers nothing before {self.memory.arrival[0]:g}"
+            )
+        parts: list[output.Columns] = []
+        labels: Labels = []
+        while len(detections.time):
+            sensors = self.scene.sensors if self.scene else 0
+            urgent = np.flatnonzero((detections.serial >= self.due) | (detections.sensor >= (sensors or math.inf)))
+            stop = len(detections.time)
+            if len(urgent):
+                moment = detections.arrival[urgent[0]]
+                stop = int(
+                    np.searchsorted(detections.arrival, moment) or np.searchsorted(detections.arrival, moment, "right")
+                )
+            self._remember(detections.take(slice(stop)))
+            if len(urgent) and urgent[0] < stop:
+                self._learn()
+            self._advance(parts, labels)
+            detections = detections.take(slice(stop, None))
+        return parts, labels
+
+    def finish(self) -> Labels:
+        """The tracks of the detections in the last, unfinished window."""
+        labels: Labels = []
+        self._advance([], labels, unfinished=1)
+        return labels
+
+    def _remember(self, detections: Detections) -> None:
+        memory = self.memory.followed_by(detections) if self.memory is not None else detections
+        oldest = len(memory.time) - MEMORY
+        if self.scene and oldest > 0:
+            since = min(memory.arrival[oldest], memory.arrival[-1] - EXCERPT_PERIODS * self.scene.timing.period.max())
+            memory = memory.take(slice(min(np.searchsorted(memory.arrival, since), self.done - memory.serial[0]), None))
+        self.memory = memory
+
+    def _learn(self) -> None:
+        """Learn from the memory. While that still reaches back to the start, go through it again with the result."""
+        memory = self.memory
+        assert memory is not None
+        sensors, count = max(int(memory.sensor.max()) + 1, len(self.filter.unseen)), int(memory.serial[-1]) + 1
+        given = given_parameters(self.options, self.reader, sensors)
+        searching = not all(name in given for name in MAIN)
+        self.due = min(math.ceil(count * (GROWTH if searching else 2)), count + LONGEST_WAIT * len(memory.time))
+        timing = find_timing(memory, sensors, given.get("period"))
+        if timing is None or not memory.found.any():
+            if self.scene is None or self.scene.sensors == sensors:
+                self.due = count
+                return
+            timing = Timing(np.resize(self.scene.timing.period, sensors), self.scene.timing.window)
+
+        before, young = self.scene, memory.serial[0] == 0
+        if before is None or not before.timing.window:
+            self.origin = memory.arrival[self.done - memory.serial[0]]
+        else:
+            self.origin += self.windows * before.timing.window
+        self.windows = 0
+        self.scene = scene = Scene(memory, timing, self.options, given.get("clutter_patchiness"))
+        if searching:
+            settled = before is not None and before.sensors == sensors and not young
+            self.parameters = learn(memory, scene, given, self.parameters if settled else None)
+        else:
+            self.parameters = starting_parameters(given, timing, scene.scale, scene.density)
+        self.learnt = as_settings(self.parameters, given)
+        self.filter.add_sensors(sensors)
+        retimed = before is None or bool(before.timing.window) != bool(timing.window)
+        if young and (searching or retimed):
+            scene.settle(self.parameters)
+            memory.unclaimed[scene.rows], memory.clutter[scene.rows] = (
+                scene.detections.unclaimed,
+                scene.detections.clutter,
+            )
+            self._replay(memory.take(slice(self.done)))
+        elif searching:
+            scene.survey(self.parameters["clutter_patchiness"])
+        self.model = scene.model(self.parameters)
+
+    def _replay(self, past: Detections) -> None:
+        """Filter the past anew. Each track takes the number that its latest numbered detection was reported with."""
+        assert self.scene is not None
+        self.filter.restart()
+        self.numbers = np.zeros(0, np.int64)
+        if not len(past.time):
+            return
+        scans, rows = cut(past, self.scene.timing, self.origin)
+        run = self.filter.run(scans, self.scene.context(past.take(rows)), *self.scene.model(self.parameters), 0.0)
+        history, alive = run.history, self.filter.tracks.serial[: self.filter.count]
+        confirmed = alive[self.filter.tracks.existence[: self.filter.count].sum(axis=1) > output.CONFIRMED]
+        claims = np.flatnonzero((history.claim > 0.5) & np.isin(history.serial, confirmed))[::-1]
+        heirs: dict[int, int] = {}
+        taken = {0}
+        for serial, number in zip(
+            history.serial[claims].tolist(), past.track[rows[history.detection[claims]]].tolist(), strict=True
+        ):
+            if serial not in heirs and number not in taken:
+                heirs[serial] = number
+                taken.add(number)
+        self.numbers = np.array([heirs.get(serial, 0) for serial in alive.tolist()], np.int64)
+
+    def _advance(self, parts: list[output.Columns], labels: Labels, unfinished: int = 0) -> None:
+        """Filter the scans that are complete."""
+        memory, scene = self.memory, self.scene
+        if memory is None or scene is None:
+            self.done = 0 if memory is None else int(memory.serial[-1]) + 1
+            return
+        fresh, window = memory.take(slice(self.done - memory.serial[0], None)), scene.timing.window
+        if not len(fresh.time):
+            return
+        span = None
+        if window:
+            index = np.floor((fresh.arrival - self.origin) / window)
+            span = range(self.windows, int(index[-1]) + unfinished)
+            if not span:
+                return
+            fresh, self.windows = fresh.take(slice(np.searchsorted(index, span.stop))), span.stop
+        scans, rows = cut(fresh, scene.timing, self.origin, span)
+        run = self.filter.run(scans, scene.context(fresh.take(rows)), *self.model, output.CONFIRMED)
+        self.done += len(fresh.time)
+        fresh.unclaimed[rows], fresh.clutter[rows] = run.verdicts.unclaimed / run.verdicts.total, run.verdicts.clutter
+
+        history = run.history
+        existence = history.existence[:, STEADY] * history.in_view
+        reported = existence > output.CONFIRMED
+        number = np.append(self._number(run, reported), 0)
+        main, owner = output.owners(run, reported)
+        fresh.track[rows] = number[main]
+        labels.append((fresh.serial[rows], number[owner]))
+
+        shown = np.flatnonzero(reported & output.last_at_each_time(scans.time)[history.scan])
+        history = History._make(array[shown] for array in history)
+        if window:
+            # A row is for the window's end, by when all its detections had come.
+            advance((0,) * len(self.reader.axes), history, window / 2)
+        time = scans.time[history.scan] + window / 2
+        parts.append(
+            output.track_columns(history, time, number[shown], existence[shown], self.reader, self.parameters, memory)
+        )
+
+    def _number(self, run: Run, reported: np.ndarray) -> Integers:
+        """The number of each row's track. Tracks are numbered in the order in which they are first reported."""
+        by_serial = np.concatenate([np.zeros(len(run.verdicts.total), np.int64), self.numbers])
+        serials = run.history.serial[reported]
+        new = pd.unique(serials[by_serial[serials] == 0])
+        by_serial[new] = self.last_number + 1 + np.arange(len(new))
+        self.last_number += len(new)
+        self.numbers = by_serial[self.filter.tracks.serial[: self.filter.count]]
+        return by_serial[run.history.serial]

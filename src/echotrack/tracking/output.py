@@ -1,0 +1,91 @@
+"""From the filter's history to a table of tracks, and a track for each detection."""
+
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+
+from echotrack import columns as c
+from echotrack.geometry import Floats
+from echotrack.tracking.detections import Detections, Reader
+from echotrack.tracking.filter import Run
+from echotrack.tracking.parameters import Parameters
+from echotrack.tracking.state import NONE, Flags, History, Integers
+
+Columns = dict[str, np.ndarray]
+
+CONFIRMED = 0.5  # the existence from which a track is reported
+VELOCITY = {c.X: c.VX, c.Y: c.VY, c.Z: c.VZ, c.RANGE: c.RANGE_RATE}
+# A moving object has been this many times the scatter of its detections from where it started,
+TRAVELLED = 8.0
+# and its speed is this many standard deviations.
+SPEED = 2.0
+
+
+def owners(run: Run, reported: Flags) -> tuple[Integers, Integers]:
+    """For each detection, the reported row whose main echo it is, and the one whose echo of any kind it is."""
+    history = run.history
+    claims = np.flatnonzero(reported & (history.claim > 0.5))
+    claims = claims[np.argsort(-history.claim[claims] * history.existence[claims].sum(axis=1), kind="stable")]
+    detections, strongest = np.unique(history.detection[claims], return_index=True)
+    main = np.full(len(run.verdicts.owner), NONE)
+    main[detections] = claims[strongest]
+    extra = np.where(np.append(reported, False)[run.verdicts.owner], run.verdicts.owner, NONE)
+    return main, np.where(main == NONE, extra, main)
+
+
+def last_at_each_time(time: Floats) -> Flags:
+    """Scans of several sensors at one time give one row for each track."""
+    return np.asarray(np.diff(time, append=np.inf) > 0)
+
+
+def track_columns(
+    history: History,
+    time: Floats,
+    number: Integers,
+    existence: Floats,
+    reader: Reader,
+    parameters: Parameters,
+    detections: Detections,
+) -> Columns:
+    """The table's columns for these rows of a history. `detections` tell where the first sensor was."""
+    d, names = len(reader.axes), [*reader.axes, *map(VELOCITY.__getitem__, reader.axes)]
+    mean, cov = history.mean, covariances(history.factor)
+    variance = np.einsum("rii->ri", cov)
+    table: Columns = {c.TIME: time, c.TRACK: number, **dict(zip(names, mean.T, strict=True))}
+
+    distance = np.zeros(len(time))
+    if reader.placed and reader.axes != (c.RANGE,):
+        mine = np.flatnonzero(detections.sensor == detections.sensor.min(initial=len(reader.sensors)))
+        latest = mine[np.maximum(np.searchsorted(detections.arrival[mine], time, "right") - 1, 0)]
+        sight = mean[:, :d] - detections.place[latest]
+        table[c.RANGE] = distance = np.linalg.norm(sight, axis=1)
+        closing = (sight * (mean[:, d:] - detections.place_velocity[latest])).sum(axis=1)
+        table[c.RANGE_RATE] = np.divide(closing, distance, out=np.zeros(len(time)), where=distance > 0)
+
+    table |= dict(zip(map(c.sigma, names), np.sqrt(variance.T), strict=True))
+    table |= {f"cov_{names[i]}_{names[j]}": cov[:, i, j] for i, j in combinations(range(d), 2)}
+    scatter = np.hypot(parameters["sigma"].max(), np.radians(parameters["sigma_azimuth_deg"].max()) * distance)
+    scatter = np.maximum(scatter, np.sqrt(variance[:, : min(d, 2)].max(axis=1)))
+    fast = (mean[:, d:] ** 2).sum(axis=1) > SPEED**2 * variance[:, d:].mean(axis=1)
+    return table | {c.EXISTENCE: existence, c.MOVING: fast & (history.travelled > TRAVELLED * scatter)}
+
+
+def covariances(factor: Floats) -> Floats:
+    """U D Uᵀ for many factors."""
+    unit, diagonal = factor.copy(), np.einsum("rii->ri", factor)
+    np.einsum("rii->ri", unit)[:] = 1
+    return np.asarray((unit * diagonal[:, None, :]) @ unit.transpose(0, 2, 1))
+
+
+def as_table(parts: list[Columns], reader: Reader) -> pd.DataFrame:
+    """Rows in order of time and track."""
+    if not parts:
+        d, nothing = len(reader.axes), np.empty(0)
+        unused = {"sigma": np.zeros(1), "sigma_azimuth_deg": np.zeros(1)}
+        detections = reader.read(pd.DataFrame({c.TIME: nothing}))[0]
+        parts = [track_columns(History.empty(d), nothing, np.empty(0, np.int64), nothing, reader, unused, detections)]
+    table = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    order = np.lexsort((table[c.TRACK], table[c.TIME]))
+    order = order[table[c.MOVING][order]] if reader.options.moving_only else order
+    return pd.DataFrame({name: values[order] for name, values in table.items()}, copy=False)

@@ -1,0 +1,132 @@
+"""Find how often each sensor looks, and cut detections into scans."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from echotrack.errors import InputError
+from echotrack.geometry import Floats
+from echotrack.tracking.detections import Detections
+from echotrack.tracking.state import LONGEST_GAP, Integers, Scans
+
+MOST_DETECTIONS = 200_000  # in a scan
+# Where each detection has its own time, a scan is this share of a period, so that no object is in it twice.
+# It is no round number, so that round times do not fall on the boundaries.
+WINDOW = math.e / 3
+NEIGHBOURS = 8
+ENOUGH = 3000  # detections to find a period or a scale from
+
+
+class Timing(NamedTuple):
+    """How detections are grouped: by equal times if `window` is 0, or else in windows of that length (s)."""
+
+    period: Floats  # of each sensor
+    window: float
+
+    @property
+    def share(self) -> Floats:
+        """How much of each sensor's look is in one scan."""
+        return self.window / self.period if self.window else np.ones(len(self.period))
+
+
+def find_timing(detections: Detections, sensors: int, given: Floats | None) -> Timing | None:
+    """None if no sensor has looked twice."""
+    gaps, periods = np.full((2, sensors), np.nan)
+    for s in range(sensors):
+        mine = np.flatnonzero(detections.sensor == s)
+        steps = np.diff(np.sort(detections.time[mine]))
+        if steps.any():
+            gaps[s] = np.quantile(steps[steps > 0], 0.5, method="lower")
+            periods[s] = given[s] if given is not None else _turn(detections.take(mine[:ENOUGH]), gaps[s]) or gaps[s]
+    if np.isnan(gaps).all():
+        return None
+    periods = given if given is not None else np.nan_to_num(periods, nan=np.nanmax(periods))
+    return Timing(periods, WINDOW * periods.min() if (periods > 1.6 * gaps).any() else 0.0)
+
+
+def _turn(detections: Detections, gap: float) -> float | None:
+    """The time in which an antenna comes round: the shortest lag that is common among neighbouring detections."""
+    found = detections.take(detections.found)
+    time, points = found.time, found.position[:, :2]
+    if len(time) <= NEIGHBOURS or not np.ptp(points, axis=0).any():
+        return None
+    look = np.unique(time, return_inverse=True)[1]
+    distances = next_distances(points, look)
+    if not len(distances) or np.median(distances) <= 0.1 * math.sqrt(points.var(axis=0).sum()):
+        return None  # Each time shows the same scene again, so it is a scan already.
+    near = KDTree(points).query(points, min(NEIGHBOURS, 2 + len(time) // 30))[1]
+    lags = np.diff(np.sort(time[near], axis=1), axis=1).ravel()
+    lags = np.sort(lags[lags > 0])
+    low, high = np.searchsorted(lags, lags / 1.031), np.searchsorted(lags, lags * 1.031)
+    # Extended objects give many very short lags, which the square root holds back.
+    votes = np.where(high - low >= max(0.15 * len(lags), 8), (high - low) * np.sqrt(lags), 0)
+    if not votes.any():
+        return None
+    shortest = lags[np.argmax(votes >= 0.45 * votes.max())]
+    best = np.argmax(np.where(lags < 1.3 * shortest, high - low, 0))
+    period = float(np.median(lags[low[best] : high[best]]))
+    return period if period > 1.6 * gap else None
+
+
+def next_distances(points: Floats, look: Integers) -> Floats:
+    """From each point to the nearest of the next look, where that has any."""
+    apart = 2 * float(np.ptp(points, axis=0).sum()) or 1.0
+    tree = KDTree(np.column_stack([points, apart * look]), balanced_tree=False)
+    asked = np.column_stack([points, apart * (look + 1)])[look < look.max()]
+    distances: Floats = tree.query(asked[:: 1 + len(asked) // ENOUGH], distance_upper_bound=0.75 * apart)[0]
+    return distances[np.isfinite(distances)]
+
+
+def cut(
+    detections: Detections, timing: Timing, origin: float | None = None, span: range | None = None
+) -> tuple[Scans, Integers]:
+    """The scans, and the row in `detections` of each of their detections.
+
+    Windows are counted from `origin`, by default the first detection. `span` says which, if not just those in use.
+    """
+    if timing.window:
+        time, sensor, scan = _windows(detections, timing, detections.arrival[0] if origin is None else origin, span)
+    else:
+        starts = np.ones(len(detections.time), bool)
+        starts[1:] = (np.diff(detections.time) != 0) | (np.diff(detections.sensor) != 0)
+        time, sensor, scan = detections.arrival[starts], detections.sensor[starts], np.cumsum(starts) - 1
+
+    rows = np.flatnonzero(detections.found)
+    sizes = np.bincount(scan[rows], minlength=len(time))
+    if sizes.max(initial=0) > MOST_DETECTIONS:
+        raise InputError(
+            f"the scan at time {time[sizes.argmax()]:g} has {sizes.max():,} detections, and the most is "
+            f"{MOST_DETECTIONS:,}: lower the pfa, or merge detections"
+        )
+    first, strip = np.concatenate([[0], np.cumsum(sizes)]), 1 + (2 * np.sqrt(sizes)).astype(np.int64)
+    x, y = detections.position[:, 0], detections.position[:, :2][:, -1]
+    rows = rows[np.lexsort((x[rows], scan[rows]))]
+    scan, index = scan[rows], np.arange(len(rows))
+    strip_start = index - (index - first[scan]) % strip[scan]
+    left, rows = x[rows[strip_start]], rows[np.lexsort((y[rows], strip_start))]
+
+    position, lag = detections.position[rows], detections.time[rows] - time[scan]
+    offset, range_rate = np.nan_to_num(position - detections.place[rows]), detections.range_rate[rows]
+    return Scans(time, sensor, first, strip, position, offset, range_rate, lag, detections.identity[rows], left), rows
+
+
+def _windows(
+    detections: Detections, timing: Timing, origin: float, span: range | None
+) -> tuple[Floats, Integers, Integers]:
+    """Each scan's time and sensor, and each detection's scan. Empty windows count, unless they make a long gap."""
+    window = np.floor((detections.arrival - origin) / timing.window).astype(np.int64)
+    ends = [] if span is None else [span.start - 1, span.stop]
+    marks = np.unique(np.concatenate([window, np.array(ends, np.int64)]))
+    lengths = np.diff(marks, append=marks[-1] + 1)
+    lengths[lengths * WINDOW > LONGEST_GAP + 1] = 1
+    windows = np.repeat(marks - np.cumsum(lengths) + lengths, lengths) + np.arange(lengths.sum())
+    windows = windows[1:-1] if ends else windows
+    sensors = len(timing.period)
+    time = np.repeat(origin + (windows + 0.5) * timing.window, sensors)
+    return (
+        time,
+        np.tile(np.arange(sensors), len(windows)),
+        np.searchsorted(windows, window) * sensors + detections.sensor,
+    )

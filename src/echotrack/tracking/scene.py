@@ -1,0 +1,114 @@
+"""Detections made ready for the filter, to be run with one set of parameters after another."""
+
+import math
+
+import numpy as np
+
+from echotrack.geometry import Floats
+from echotrack.options.tracker import TrackerOptions
+from echotrack.tracking.clutter import Survey
+from echotrack.tracking.detections import Detections
+from echotrack.tracking.filter import MOST_PAIRS, Filter, Run
+from echotrack.tracking.parameters import Parameters, Scale, build_model
+from echotrack.tracking.scans import ENOUGH, Timing, cut, next_distances
+from echotrack.tracking.state import Context, Model, Scans
+
+SURVEYS = 2
+
+
+class Scene:
+    """Scans, and the survey of their clutter.
+
+    Attributes:
+        detections: Those that have a position, in the scans' order.
+        rows: Where each of them is in the detections that were given.
+        density: Each sensor's mean detections in a look, for each unit of volume.
+    """
+
+    def __init__(
+        self,
+        detections: Detections,
+        timing: Timing,
+        options: TrackerOptions,
+        patchiness: Floats | None,
+        scale: Scale | None = None,
+    ) -> None:
+        self.timing, self.options = timing, options
+        self.scans, self.rows = cut(detections, timing)
+        self.detections = detections.take(self.rows)
+        self.sensors = len(timing.period)
+        self.scale = scale or _find_scale(self.scans, self.detections, options)
+        self.looks = np.maximum(np.bincount(self.scans.sensor, minlength=self.sensors), 1) * timing.share
+        self.filter = Filter(detections.position.shape[1], self.sensors)
+        self.survey(patchiness)
+
+    def survey(self, patchiness: Floats | None) -> None:
+        """Survey the clutter anew, from the latest verdicts."""
+        self.surveys = [
+            Survey(
+                self.detections.take(self.detections.sensor == s),
+                self.scale.near,
+                self.timing.period[s],
+                None if patchiness is None else patchiness[s],
+                self.options.max_range_rate or math.inf,
+            )
+            for s in range(self.sensors)
+        ]
+        self.volume = np.array([survey.volume for survey in self.surveys])
+        self.patchiness = np.array([survey.patchiness for survey in self.surveys])
+        counts = np.bincount(self.detections.sensor, minlength=self.sensors)
+        self.density = np.maximum(counts, 1) / self.looks / self.volume
+        self._context: Context | None = None
+
+    def context(self, detections: Detections) -> Context:
+        """What the survey says of these detections, which may be later ones."""
+        context = Context._make(np.empty((3, len(detections.time))))
+        for s, survey in enumerate(self.surveys):
+            rows = detections.sensor == s if self.sensors > 1 else slice(None)
+            mine = detections.take(rows)
+            context.crowding[rows], context.evidence[rows] = survey.crowding(mine), survey.evidence(mine)
+            context.rate_density[rows] = survey.rate_density(mine)
+        return context
+
+    def model(self, parameters: Parameters) -> tuple[Model, Floats]:
+        height = max(survey.height for survey in self.surveys)
+        return build_model(parameters, self.options, self.timing, self.density, self.volume, height)
+
+    def run(self, parameters: Parameters, least: float = math.inf, most_pairs: int = MOST_PAIRS) -> Run:
+        """Filter all the scans from the start."""
+        self._context = self._context or self.context(self.detections)
+        self.filter.restart()
+        self.filter.most_pairs = most_pairs
+        return self.filter.run(self.scans, self._context, *self.model(parameters), least)
+
+    def settle(self, parameters: Parameters) -> None:
+        """Survey the clutter that these parameters leave unexplained, if the survey has anything to find."""
+        patchiness, detections = parameters["clutter_patchiness"], self.detections
+        self.survey(patchiness)
+        if patchiness.any() or not np.isnan(detections.strength).all() or not np.isnan(detections.range_rate).all():
+            for _ in range(SURVEYS):
+                self.accept(self.run(parameters))
+                self.survey(patchiness)
+
+    def accept(self, run: Run) -> None:
+        """Keep a run's verdicts for the next survey."""
+        self.detections.unclaimed[:] = run.verdicts.unclaimed / run.verdicts.total
+        self.detections.clutter[:] = run.verdicts.clutter
+
+
+def _find_scale(scans: Scans, detections: Detections, options: TrackerOptions) -> Scale:
+    """From how far detections are from the nearest in the same sensor's next scan."""
+    scan = np.repeat(np.arange(len(scans.time)), np.diff(scans.first))
+    by_sensor = np.lexsort((scan, detections.sensor))
+    look = np.cumsum(np.diff(scan[by_sensor], prepend=0) != 0) + detections.sensor[by_sensor]
+    # Dense scenes need only some pairs of scans.
+    stride = max(2, 2 * len(look) // ENOUGH)
+    chosen = (look - look[:1].sum()) % stride < 2
+    points = detections.position[by_sensor[chosen], :2]
+    distances = next_distances(points, look[chosen]) if len(points) else np.empty(0)
+    size = np.abs(points).max(initial=0) or 1.0
+    distances = distances[distances > 1e-12 * size]
+    if len(distances):
+        return Scale(*np.quantile(distances, [0.25, 0.75]).tolist())
+    step = 3 * float(np.max(options.sigma)) if options.sigma else 1e-4 * float(size)  # Nothing ever moves.
+    return Scale(step, step)

@@ -1,0 +1,299 @@
+"""The stages of a scan that change the tracks: predict, update, give birth, record."""
+
+import math
+
+from echotrack.estimation import steps
+from echotrack.estimation.factors import arithmetic, inlined
+from echotrack.estimation.sizes import scratch
+from echotrack.geometry import Floats
+from echotrack.tracking.gating import detectability, next_in_view
+from echotrack.tracking.measurement import absorb_position, absorb_rate, rate_density
+from echotrack.tracking.state import (
+    KINDS,
+    MODES,
+    NONE,
+    STEADY,
+    Axes,
+    Context,
+    History,
+    Integers,
+    Model,
+    Pairs,
+    Scans,
+    Sensor,
+    Tracks,
+    Verdicts,
+)
+
+BRIEF_SURVIVAL = 0.75  # in a period, on top of that of the other kinds
+# A part of a mixture with a smaller share than this is left out of its moments.
+SLIGHT = 2e-3
+# A new track's position has this many times the spread of its detection, before that is used.
+VAGUE = 100.0
+
+
+@inlined
+def survival(model: Model, dt: float) -> tuple[float, float, float]:
+    """The probability that each kind lasts `dt` longer."""
+    lasting = (1 - model.death) ** (dt / model.period)
+    return lasting, lasting * BRIEF_SURVIVAL ** (dt / model.period), lasting
+
+
+@arithmetic
+def predict(axes: Axes, tracks: Tracks, count: int, dt: float, model: Model) -> None:
+    """Mix each track's modes and move them on by `dt`, and let it die."""
+    states, n = axes + axes, 2 * len(axes)
+    F, noise = scratch((n, n)), scratch((MODES, n, n))
+    calm_mean, calm_factor = scratch((n,)), scratch((n, n))
+    for mode in range(model.modes):
+        steps.constant_velocity_step(states, dt, model.process_noise[mode], F, noise[mode])
+    surviving = survival(model, dt)
+    switch = 1 - (1 - model.mode_switching) ** (dt / model.period)
+    for i in range(count):
+        for kind in range(KINDS):
+            tracks.existence[i, kind] *= surviving[kind]
+        if model.modes > 1:
+            to_calm = tracks.mode[i, 1] * switch * model.mode_share[0]
+            to_agile = tracks.mode[i, 0] * switch * model.mode_share[1]
+            tracks.mode[i, 0] += to_calm - to_agile
+            tracks.mode[i, 1] += to_agile - to_calm
+            steps.merge(states, calm_mean, calm_factor, tracks.mean[i, 0], tracks.factor[i, 0], 1.0)
+            if to_calm > SLIGHT * tracks.mode[i, 0]:
+                share = to_calm / tracks.mode[i, 0]
+                steps.merge(
+                    states, tracks.mean[i, 0], tracks.factor[i, 0], tracks.mean[i, 1], tracks.factor[i, 1], share
+                )
+            if to_agile > SLIGHT * tracks.mode[i, 1]:
+                share = to_agile / tracks.mode[i, 1]
+                steps.merge(states, tracks.mean[i, 1], tracks.factor[i, 1], calm_mean, calm_factor, share)
+        for mode in range(model.modes):
+            steps.predict(states, tracks.mean[i, mode], tracks.factor[i, mode], F, noise[mode])
+
+
+@arithmetic
+def expect_newcomers(
+    scans: Scans, context: Context, scan: int, sensor: Sensor, model: Model, unseen: float, verdicts: Verdicts
+) -> float:
+    """Weigh each detection as clutter and as a new object. Returns how many of both the scan is expected to hold."""
+    births = sensor.birth_density + unseen * sensor.population_density
+    ratios = model.birth_ratio[0] + model.birth_ratio[1] + model.birth_ratio[2]
+    for j in range(scans.first[scan], scans.first[scan + 1]):
+        by_rate = 1.0
+        if not math.isnan(scans.range_rate[j]):
+            by_rate = 0.0
+            for mode in range(model.modes):
+                variance = model.birth_speed[mode] ** 2 + sensor.sigma_range_rate**2
+                by_rate += model.mode_share[mode] * rate_density(scans.range_rate[j], variance, model.max_range_rate)
+            # No range rate is impossible for a new object, however it was expected to move.
+            by_rate = max(by_rate / context.rate_density[j], SLIGHT)
+        verdicts.newborn[j] = births * context.crowding[j] * context.evidence[j] * by_rate
+        verdicts.clutter[j] = sensor.clutter_density * context.crowding[j]
+        verdicts.unclaimed[j] = verdicts.total[j] = verdicts.clutter[j] + ratios * verdicts.newborn[j]
+        verdicts.owner[j] = NONE
+    return (sensor.clutter_density + ratios * births) * sensor.volume
+
+
+@arithmetic
+def update(
+    axes: Axes,
+    tracks: Tracks,
+    count: int,
+    scans: Scans,
+    scan: int,
+    sensor: Sensor,
+    model: Model,
+    pairs: Pairs,
+    first: Integers,
+    undetected: Floats,
+) -> None:
+    """Replace each track by the moments of its mixture: missed, or detected as any of its pairs."""
+    states, n, s = axes + axes, 2 * len(axes), scans.sensor[scan]
+    mean, factor, weight = scratch((MODES, n)), scratch((MODES, n, n)), scratch((MODES,))
+    prior_mean, prior_factor, prior_mode = scratch((MODES, n)), scratch((MODES, n, n)), scratch((MODES,))
+    for i in range(count):
+        detected, existence, detectable, missed = 0.0, 0.0, 0.0, 0.0
+        for p in range(first[i], first[i + 1]):
+            detected += pairs.main[p]
+        for kind in range(KINDS):
+            existence += tracks.existence[i, kind]
+            detectable += tracks.existence[i, kind] * detectability(sensor, kind)
+        in_view = next_in_view(sensor, tracks.in_view[i, s])
+        for kind in range(KINDS):
+            pd = detectability(sensor, kind)
+            as_missed = tracks.existence[i, kind] * (1 - in_view * pd) * undetected[i]
+            as_detected = tracks.existence[i, kind] * pd * detected / detectable if detected > 0 else 0.0
+            tracks.existence[i, kind] = min(as_missed + as_detected, 1.0)
+            missed += as_missed
+        posterior = missed + detected
+        if posterior < model.negligible:
+            continue
+        tracks.in_view[i, s] = (detected + in_view * (existence - detectable) * undetected[i]) / posterior
+        if detected < SLIGHT * posterior:
+            continue
+
+        for mode in range(model.modes):
+            steps.merge(states, prior_mean[mode], prior_factor[mode], tracks.mean[i, mode], tracks.factor[i, mode], 1.0)
+            prior_mode[mode] = tracks.mode[i, mode]
+            tracks.mode[i, mode] *= missed
+        for p in range(first[i], first[i + 1]):
+            if pairs.main[p] < SLIGHT * posterior:
+                continue
+            j, total = pairs.detection[p], 0.0
+            if pairs.main[p] > posterior / 2 and scans.identity[j] != NONE:
+                tracks.identity[i] = scans.identity[j]
+            for mode in range(model.modes):
+                steps.merge(states, mean[mode], factor[mode], prior_mean[mode], prior_factor[mode], 1.0)
+                log_likelihood = absorb_position(
+                    axes,
+                    mean[mode],
+                    factor[mode],
+                    scans.position[j],
+                    scans.offset[j],
+                    scans.lag[j],
+                    sensor,
+                    model,
+                    mode,
+                )
+                weight[mode] = prior_mode[mode] * math.exp(log_likelihood)
+                if not math.isnan(scans.range_rate[j]):
+                    variance, limit = sensor.sigma_range_rate**2, model.max_range_rate
+                    weight[mode] *= absorb_rate(
+                        axes, mean[mode], factor[mode], scans.range_rate[j], scans.offset[j], variance, limit
+                    )
+                total += weight[mode]
+            for mode in range(model.modes):
+                part = pairs.main[p] * weight[mode] / total
+                if part > 0:
+                    tracks.mode[i, mode] += part
+                    share = part / tracks.mode[i, mode]
+                    share = 1.0 if share > 1 - SLIGHT else share
+                    steps.merge(states, tracks.mean[i, mode], tracks.factor[i, mode], mean[mode], factor[mode], share)
+        total = 0.0
+        for mode in range(model.modes):
+            total += tracks.mode[i, mode]
+        for mode in range(model.modes):
+            tracks.mode[i, mode] = tracks.mode[i, mode] / total if total > 0 else prior_mode[mode]
+
+
+@arithmetic
+def give_birth(
+    axes: Axes, tracks: Tracks, count: int, scans: Scans, scan: int, sensor: Sensor, model: Model, verdicts: Verdicts
+) -> int:
+    """Add a track for each detection that may be a new object, with its index as the serial. Returns the count."""
+    d = len(axes)
+    ratios = model.birth_ratio[0] + model.birth_ratio[1] + model.birth_ratio[2]
+    for j in range(scans.first[scan], scans.first[scan + 1]):
+        verdicts.clutter[j] /= verdicts.total[j]
+        existence = verdicts.newborn[j] / verdicts.total[j]
+        if existence * ratios < model.negligible:
+            continue
+        i, count = count, count + 1
+        tracks.serial[i], tracks.identity[i], tracks.row[i], tracks.travelled[i] = j, scans.identity[j], NONE, 0.0
+        for kind in range(KINDS):
+            tracks.existence[i, kind] = existence * model.birth_ratio[kind]
+        for s in range(tracks.in_view.shape[1]):
+            tracks.in_view[i, s] = 1.0 if s == scans.sensor[scan] else 0.5
+        total, distance = 0.0, 0.0
+        for a in range(d):
+            tracks.origin[i, a] = 0.0 if math.isnan(scans.position[j, a]) else scans.position[j, a]
+            distance += scans.offset[j, a] ** 2
+        for mode in range(model.modes):
+            mean, factor, speed = tracks.mean[i, mode], tracks.factor[i, mode], model.birth_speed[mode]
+            spread = (model.sigma_ratio[mode] * max(sensor.sigma, sensor.sigma_z)) ** 2 + (speed * scans.lag[j]) ** 2
+            spread += max(sensor.sigma_azimuth, sensor.sigma_elevation) ** 2 * distance
+            for a in range(2 * d):
+                for b in range(2 * d):
+                    factor[a, b] = 0.0
+            for a in range(d):
+                mean[a], mean[d + a] = tracks.origin[i, a], 0.0
+                factor[a, a] = model.height**2 if math.isnan(scans.position[j, a]) else VAGUE**2 * spread
+                factor[d + a, d + a] = speed**2
+            absorb_position(axes, mean, factor, scans.position[j], scans.offset[j], scans.lag[j], sensor, model, mode)
+            tracks.mode[i, mode] = model.mode_share[mode]
+            if not math.isnan(scans.range_rate[j]):
+                variance, limit = sensor.sigma_range_rate**2, model.max_range_rate
+                likelihood = absorb_rate(axes, mean, factor, scans.range_rate[j], scans.offset[j], variance, limit)
+                tracks.mode[i, mode] *= max(likelihood, 1e-100)
+            total += tracks.mode[i, mode]
+        for mode in range(model.modes):
+            tracks.mode[i, mode] /= total
+    return count
+
+
+@arithmetic
+def record(
+    axes: Axes,
+    tracks: Tracks,
+    count: int,
+    scan: int,
+    model: Model,
+    pairs: Pairs,
+    first: Integers,
+    verdicts: Verdicts,
+    history: History,
+    rows: int,
+    least: float,
+) -> int:
+    """Add a row to the history for each track whose existence is at least `least`. Returns the number of rows."""
+    states = axes + axes
+    for i in range(count):
+        existence = tracks.existence[i, 0] + tracks.existence[i, 1] + tracks.existence[i, 2]
+        if existence < model.negligible or tracks.existence[i, STEADY] < least:
+            continue
+        row, rows = rows, rows + 1
+        history.scan[row], history.serial[row], history.previous[row] = scan, tracks.serial[i], tracks.row[i]
+        tracks.row[i] = row
+        for kind in range(KINDS):
+            history.existence[row, kind] = tracks.existence[i, kind]
+        total, history.process_noise[row] = 0.0, 0.0
+        for mode in range(model.modes):
+            total += tracks.mode[i, mode]
+            share = tracks.mode[i, mode] / total if total > 0 else 1.0
+            steps.merge(
+                states, history.mean[row], history.factor[row], tracks.mean[i, mode], tracks.factor[i, mode], share
+            )
+            history.process_noise[row] += tracks.mode[i, mode] * model.process_noise[mode]
+        hidden, distance = 1.0, 0.0
+        for s in range(tracks.in_view.shape[1]):
+            hidden *= 1 - tracks.in_view[i, s]
+        for a in range(min(len(axes), 2)):
+            distance += (history.mean[row, a] - tracks.origin[i, a]) ** 2
+        tracks.travelled[i] = max(tracks.travelled[i], math.sqrt(distance))
+        history.in_view[row], history.travelled[row] = 1 - hidden, tracks.travelled[i]
+
+        history.claim[row], history.detection[row] = 0.0, NONE
+        if i >= len(first) - 1:
+            history.claim[row], history.detection[row] = 1.0, tracks.serial[i]
+            continue
+        for p in range(first[i], first[i + 1]):
+            if pairs.main[p] > history.claim[row] * existence:
+                history.claim[row], history.detection[row] = pairs.main[p] / existence, pairs.detection[p]
+            if pairs.owned[p] > 0.5:
+                verdicts.owner[pairs.detection[p]] = row
+    return rows
+
+
+@arithmetic
+def prune(axes: Axes, tracks: Tracks, count: int, model: Model) -> int:
+    """Drop the tracks that hardly exist, or that no sensor is likely to see again. Returns the count."""
+    kept = 0
+    for i in range(count):
+        existence, in_view = tracks.existence[i, 0] + tracks.existence[i, 1] + tracks.existence[i, 2], 0.0
+        for s in range(tracks.in_view.shape[1]):
+            in_view = max(in_view, tracks.in_view[i, s])
+        if not existence * in_view >= model.negligible:
+            continue
+        for mode in range(model.modes):
+            mean, factor = tracks.mean[i, mode], tracks.factor[i, mode]
+            steps.merge(axes + axes, tracks.mean[kept, mode], tracks.factor[kept, mode], mean, factor, 1.0)
+            tracks.mode[kept, mode] = tracks.mode[i, mode]
+        for kind in range(KINDS):
+            tracks.existence[kept, kind] = tracks.existence[i, kind]
+        for s in range(tracks.in_view.shape[1]):
+            tracks.in_view[kept, s] = tracks.in_view[i, s]
+        for a in range(len(axes)):
+            tracks.origin[kept, a] = tracks.origin[i, a]
+        tracks.travelled[kept], tracks.serial[kept] = tracks.travelled[i], tracks.serial[i]
+        tracks.identity[kept], tracks.row[kept] = tracks.identity[i], tracks.row[i]
+        kept += 1
+    return kept

@@ -1,0 +1,161 @@
+"""What the compiled stages pass to each other: arrays with a row for each scan, detection, track or pair."""
+
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from echotrack.geometry import Floats
+
+Integers = NDArray[np.int64]
+Flags = NDArray[np.bool_]
+Axes = tuple[int, ...]  # one entry for each axis of position: its length is a constant to the compiler
+Rows = TypeVar("Rows", "Tracks", "Pairs", "History")
+
+NONE = -1
+MODES = 2
+# The kinds of thing that a track may be. They share its motion, and only a steady one is reported.
+STEADY, BRIEF, FLICKERING = range(3)
+KINDS = 3
+PMB, GNN, JPDA = range(3)
+LONGEST_GAP = 50  # periods without a scan, after which every track has ended
+
+
+class Scans(NamedTuple):
+    """Detections in scan order. Within a scan they lie in strips along x, and each strip is sorted along y."""
+
+    # For each scan.
+    time: Floats
+    sensor: Integers
+    first: Integers  # its first detection, and one more entry for the end
+    strip: Integers  # detections in each of its strips
+    # For each detection.
+    position: Floats
+    offset: Floats  # from the sensor
+    range_rate: Floats  # as a still sensor would see it
+    lag: Floats  # its own time less the scan's
+    identity: Integers
+    left: Floats  # the least x of its strip
+
+
+class Context(NamedTuple):
+    """What each detection's surroundings and strength say of it, before any track is asked."""
+
+    crowding: Floats  # the density of clutter here, over its mean
+    evidence: Floats  # how much likelier this strength is from an object than from clutter
+    rate_density: Floats  # the density of this range rate among clutter
+
+
+class Sensor(NamedTuple):
+    """One sensor's parameters, in SI units and for one scan."""
+
+    sigma: float
+    sigma_z: float
+    sigma_azimuth: float
+    sigma_elevation: float
+    sigma_range_rate: float
+    pd: float
+    hiding: float
+    reappearing: float
+    extra_echoes: float
+    clutter_density: float
+    birth_density: float
+    population_density: float  # of the objects that are already there at the start
+    volume: float
+
+
+class Model(NamedTuple):
+    """The parameters that all sensors share."""
+
+    period: float
+    modes: int
+    process_noise: tuple[float, float]
+    birth_speed: tuple[float, float]
+    sigma_ratio: tuple[float, float]
+    mode_share: tuple[float, float]
+    mode_switching: float
+    death: float
+    birth_ratio: tuple[float, float, float]  # for each kind
+    extent: float
+    height: float  # of the space that is watched
+    max_range_rate: float
+    negligible: float  # the existence below which a track is dropped
+    association: int
+
+
+class Tracks(NamedTuple):
+    """The Bernoulli components: everything that may be an object."""
+
+    mean: Floats  # (tracks, modes, states): positions, then velocities
+    factor: Floats  # (tracks, modes, states, states): the covariance, in square-root form
+    mode: Floats  # (tracks, modes): probabilities
+    existence: Floats  # (tracks, kinds)
+    in_view: Floats  # (tracks, sensors): the probability that the sensor could detect it
+    origin: Floats  # (tracks, axes): where it was born
+    travelled: Floats  # the farthest that it has been from there
+    serial: Integers
+    identity: Integers
+    row: Integers  # its latest in the history
+
+    @classmethod
+    def empty(cls, axes: int, sensors: int) -> "Tracks":
+        n = 2 * axes
+        shapes = [(MODES, n), (MODES, n, n), (MODES,), (KINDS,), (sensors,), (axes,), ()]
+        return cls._make([np.empty((0, *shape)) for shape in shapes] + [np.empty(0, np.int64)] * 3)
+
+
+class Pairs(NamedTuple):
+    """The tracks and detections of one scan that may belong together, grouped by track."""
+
+    detection: Integers
+    weight: Floats  # of the detection being the track's main echo
+    extra: Floats  # of it being an extra one
+    message: Floats  # from the track to the detection
+    main: Floats  # the probability that it is the main echo
+    owned: Floats  # the probability that it is any echo of the track
+
+    @classmethod
+    def empty(cls) -> "Pairs":
+        return cls._make([np.empty(0, np.int64)] + [np.empty(0)] * 5)
+
+
+class History(NamedTuple):
+    """A row for each track after each scan, with its modes merged."""
+
+    mean: Floats
+    factor: Floats
+    existence: Floats  # (rows, kinds)
+    process_noise: Floats  # of the step to this row
+    in_view: Floats  # of any sensor
+    travelled: Floats
+    claim: Floats  # the probability that `detection` is the track's, if the track exists
+    detection: Integers  # the likeliest
+    scan: Integers
+    serial: Integers
+    previous: Integers  # the same track's row before
+
+    @classmethod
+    def empty(cls, axes: int) -> "History":
+        n = 2 * axes
+        shapes = [(n,), (n, n), (KINDS,), (), (), (), ()]
+        return cls._make([np.empty((0, *shape)) for shape in shapes] + [np.empty(0, np.int64)] * 4)
+
+
+class Verdicts(NamedTuple):
+    """What the filter makes of each detection."""
+
+    unclaimed: Floats  # the weight of it being clutter or a new object
+    total: Floats  # the same, plus every track's message
+    newborn: Floats  # the weight of it being a new object, for each one of `Model.birth_ratio`
+    clutter: Floats  # the probability that it is clutter
+    owner: Integers  # the row of the track that it is more likely than not an echo of
+
+
+def with_room(rows: Rows, used: int, needed: int) -> Rows:
+    """The same first `used` rows, in arrays that hold at least `needed`."""
+    if len(rows[0]) >= needed:
+        return rows
+    larger = [np.empty((2 * needed, *array.shape[1:]), array.dtype) for array in rows]
+    for new, old in zip(larger, rows, strict=True):
+        new[:used] = old[:used]
+    return rows._make(larger)
