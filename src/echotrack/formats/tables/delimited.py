@@ -15,6 +15,7 @@ import pyarrow.csv
 
 from echotrack.errors import InputError
 from echotrack.formats.tables import names
+from echotrack.formats.tables.values import labels
 
 MOST_COLUMNS = 1000
 MOST_TITLE_ROWS = 100
@@ -83,7 +84,7 @@ def find_layout(text: str, kind: names.Kind, given: Mapping[str, str]) -> Layout
                 continue
             if (score := (count, len(fields) > 1, count > 0 and line[0] != "#")) > best:
                 best, layout = score, Layout(separator, fields, number + 1)
-        if best[0] > 1 and has_rows(line):
+        if best[0] > 1 and line[:1].isdigit():
             break
     if layout is None or not layout.headings:
         raise InputError("there is no table in it")
@@ -98,12 +99,9 @@ def find_layout(text: str, kind: names.Kind, given: Mapping[str, str]) -> Layout
             f"{name} ({cell})" if unit else name for name, cell, unit in zip(headings, below, units, strict=True)
         ]
         skip += 1
+    headings = list(labels(pa.array(headings)))
+    names.interpret(headings, kind, given)  # What the header lacks explains more than any fault in the rows.
     return Layout(layout.separator, headings, skip)
-
-
-def has_rows(text: str) -> bool:
-    """Whether any line has two numbers side by side, or a number and then an empty cell, as no title has."""
-    return bool(re.search(r'\d[Z"]? *[,;\t|][ "]*[-+.,;\t|\d]|(?m:^ *[\d.]+ +-?\d)', text))
 
 
 def _fits(fields: list[str], following: list[str]) -> bool:
@@ -123,7 +121,7 @@ def parse(text: str, layout: Layout, first_row: int) -> pd.DataFrame:
     width = len(_fields(text.lstrip("\r\n")[: LONGEST_ROW // 16].partition("\n")[0], separator))
     if not (width == len(headings) + 1 or (width == len(headings) - 1 and not headings[-1])):
         width = len(headings)
-    labels = [str(index) for index in range(width)]
+    numbered = [str(index) for index in range(width)]
     odd: list[pyarrow.csv.InvalidRow] = []
 
     def on_odd_row(row: pyarrow.csv.InvalidRow) -> str:
@@ -134,18 +132,20 @@ def parse(text: str, layout: Layout, first_row: int) -> pd.DataFrame:
         # An open quote swallows the rest of the file, so a last, empty row shows that there was none.
         table = pyarrow.csv.read_csv(
             pa.BufferReader(f"{text}\n{separator * (width - 1)}\n".encode()),
-            pyarrow.csv.ReadOptions(column_names=labels, use_threads=False, block_size=LONGEST_ROW),
+            pyarrow.csv.ReadOptions(column_names=numbered, use_threads=False, block_size=LONGEST_ROW),
             pyarrow.csv.ParseOptions(
                 delimiter=separator, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=on_odd_row
             ),
             pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(labels, pa.large_string()), null_values=[""], strings_can_be_null=True
+                column_types=dict.fromkeys(numbered, pa.large_string()), null_values=[""], strings_can_be_null=True
             ),
         )
     except pa.ArrowInvalid:
         if not odd or _is_filler(odd[-1].text, separator):
             raise InputError(f"a quote is never closed, or a row is over {LONGEST_ROW:,} bytes long") from None
         row = odd[-1]
+        if row.text.count('"') % 2:
+            raise InputError(f"row {first_row + row.number - 1} opens a quote that is never closed") from None
         cause = "Is it cut off?" if row.actual_columns < width else f"Does a value hold a {separator!r} without quotes?"
         raise InputError(
             f"row {first_row + row.number - 1} has {row.actual_columns} values where {width} are expected: "
@@ -153,8 +153,8 @@ def parse(text: str, layout: Layout, first_row: int) -> pd.DataFrame:
         ) from None
 
     rows = first_row + np.delete(np.arange(len(table) + len(odd)), [row.number - 1 for row in odd])
-    if table.column(width - 1)[-1].is_valid:
-        raise InputError(f"row {rows[-1]} opens a quote that is never closed")
+    if not len(table) or table.column(width - 1)[-1].is_valid:
+        raise InputError(f"row {first_row + len(table) + len(odd) - 1} opens a quote that is never closed")
     keep = _holds_data(table, headings[0])
     table, rows = table.filter(keep), rows[keep]
     if width > len(headings) and table.column(width - 1).null_count < len(table):
@@ -168,7 +168,7 @@ def parse(text: str, layout: Layout, first_row: int) -> pd.DataFrame:
 
 
 def _is_filler(line: str, separator: str) -> bool:
-    return line.lstrip().startswith("#") or not line.replace(separator, "").strip(' \t\r\n"\x1a')
+    return line.lstrip().startswith("#") or not line.replace(separator, "").strip(" \t\r\n\x1a")
 
 
 def _holds_data(table: pa.Table, first_heading: str) -> np.ndarray:

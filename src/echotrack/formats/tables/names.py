@@ -80,7 +80,7 @@ _QUANTITIES = {
 }
 POSITIONS = ((c.X, c.Y), (c.RANGE, c.AZIMUTH), (c.LATITUDE, c.LONGITUDE))
 _MEASURED = (c.TIME, c.X, c.Y, c.Z, c.RANGE, c.AZIMUTH, c.RANGE_RATE, c.LATITUDE, c.LONGITUDE)
-_WANTED: dict[Kind, tuple[str, ...]] = {
+WANTED: dict[Kind, tuple[str, ...]] = {
     "detections": (*_MEASURED, c.ELEVATION, c.SNR, c.SENSOR, c.SENSOR_X, c.SENSOR_Y),
     "truth": (*_MEASURED, c.VX, c.VY, c.VZ, c.TARGET),
     "tracks": (*_MEASURED, c.VX, c.VY, c.VZ, c.TRACK),
@@ -113,7 +113,7 @@ def meaning(heading: str, kind: Kind) -> Meaning | None:
     parts, outside_brackets = words(heading), words(re.split(r"[(\[（]", heading)[0])
     for split in range(min(len(parts), 4), 0, -1):
         stem, unit = "".join(parts[:split]), "".join(parts[split:])
-        for name in _WANTED[kind]:
+        for name in WANTED[kind]:
             units, aliases = _QUANTITIES[name]
             is_unit = unit in units or (units and (unit in _SURELY_UNITS or split == len(outside_brackets)))
             if stem in aliases.split() and (not unit or is_unit):
@@ -161,7 +161,7 @@ def _given(headings: Sequence[str], kind: Kind, given: Mapping[str, str]) -> dic
     for key, heading in given.items():
         meant = meaning(key, kind)
         if meant is None:
-            raise InputError(f"--columns takes name=heading, and {key!r} is none of {', '.join(_WANTED[kind])}")
+            raise InputError(f"--columns takes name=heading, and {key!r} is none of {', '.join(WANTED[kind])}")
         if not heading:
             continue
         matches = [index for index, other in enumerate(headings) if other == heading]

@@ -43,7 +43,7 @@ def standardise(cells: Cells, kind: names.Kind, options: TableOptions) -> Table:
     day = next((column for column in columns if names.words(str(column.name)) == ["date"]), None)
 
     data: dict[str, Any] = {}
-    taken = {meant.name for meant in meanings.values()}
+    taken = set(names.WANTED[kind])
     for index, column in enumerate(columns):
         meant = meanings.get(index)
         name = meant.name if meant else _free_name(headings[index] or f"column_{index + 1}", taken)

@@ -48,10 +48,15 @@ def _batches(stream: BufferedIOBase, options: TableOptions) -> Iterator[tuple[Ce
     for lines in _whole_lines(stream):
         text += delimited.decode(lines, options.encoding or "utf-8")
         if layout is None:
-            # The header is settled only by the first row under it.
-            if lines and not delimited.has_rows(text) and text.count("\n") < delimited.MOST_TITLE_ROWS:
-                continue
-            layout = delimited.find_layout(text, "detections", options.columns or {})
+            try:
+                found = delimited.find_layout(text, "detections", options.columns or {})
+            except InputError:
+                if lines and text.count("\n") < delimited.MOST_TITLE_ROWS:
+                    continue  # So far there may have been only a title.
+                raise
+            if lines and not delimited.after_lines(text, found.skip):
+                continue  # A row of units may follow.
+            layout = found
             text, row = delimited.after_lines(text, layout.skip), layout.skip + 1
         is_whole = not text.removesuffix("\n").rpartition("\n")[2].strip()
         yield Cells(delimited.parse(text, layout, row), layout.separator, keep_text=True), is_whole

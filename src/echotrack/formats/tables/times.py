@@ -10,7 +10,7 @@ from echotrack.geometry import Floats
 
 DAY = 86_400.0
 _EPOCH = (1e8, 7.3e9)  # seconds from 1970 to 1973 and to 2201
-_CLOCK = r"^(?P<h>\d{1,3}):(?P<m>[0-5]\d)(?::(?P<s>[0-6]\d(?:\.\d*)?))? ?(?P<half>[AaPp][Mm])?Z?$"
+_CLOCK = r"^(?P<h>\d{1,3}):(?P<m>[0-5]\d):(?P<s>[0-6]\d(?:\.\d*)?) ?(?P<half>[AaPp][Mm])?Z?$"
 _YEAR_LAST = r"^(\d\d?)[-/.](\d\d?)[-/.](\d{4})\b"
 
 
@@ -30,7 +30,7 @@ def seconds(column: pd.Series, unit: float | None, decimal: str, dates: str | No
         cells = tidy(column)
         if pc.any(pc.match_substring(cells, ",")).as_py():
             cells = pc.replace_substring_regex(cells, r"(:\d\d),(\d)", r"\1.\2")
-        if not matches(cells.drop_null()[:1], _CLOCK).all():
+        if not matches(cells.drop_null()[:1], r"^\d+:").all():
             values = _from_dates(column, cells, dates)
         elif day is None:
             values = past_midnight(_from_clock(column, cells))
@@ -43,7 +43,7 @@ def seconds(column: pd.Series, unit: float | None, decimal: str, dates: str | No
 def past_midnight(time_of_day: Floats) -> Floats:
     """Times of day (s) that count on past 86,400 when the clock starts again."""
     days = np.concatenate([[0], np.cumsum(np.round(-np.diff(time_of_day) / DAY))])[: len(time_of_day)]
-    if not days.any() or not np.isfinite(days).all() or time_of_day.max() > DAY + 1:
+    if not (np.diff(days) > 0).any() or not time_of_day.max() <= DAY + 1:
         return time_of_day
     unwrapped = time_of_day + DAY * (days - days.min())
     # Rows out of order say nothing about midnight, unless they all lie near it.
@@ -83,8 +83,7 @@ def _from_numbers(column: pd.Series, unit: float | None, decimal: str) -> Floats
 
 
 def _from_clock(column: pd.Series, cells: pa.Array) -> Floats:
-    refuse(column, ~matches(cells, _CLOCK), "is not a time of day such as 13:05:59.25")
-    refuse(column, ~matches(cells, ":.*:"), "could be hours and minutes, or minutes and seconds. Write it as hh:mm:ss")
+    refuse(column, ~matches(cells, _CLOCK), "is not a time of day as hh:mm:ss")
     parts = pc.extract_regex(cells, _CLOCK).flatten()
     hour, minute, second = (np.array(part.cast(pa.float64())) for part in parts[:3])
     hour = np.where(matches(parts[3], "."), hour % 12 + 12 * matches(parts[3], "^[Pp]"), hour)
@@ -115,8 +114,8 @@ def _year_first(column: pd.Series, cells: pa.Array) -> Floats:
         except pa.ArrowInvalid:
             pass
     zoned = matches(cells, r":\d\d(\.\d*)? ?(Z|UTC|GMT|[+-]\d\d(:?\d\d)?)$")
-    if not matches(cells, r":\d\d(\.\d*)?( ?(Z|UTC|GMT|[+-]00(:?00)?))?$").all() and zoned.any():
-        refuse(column, ~zoned, "has no time zone, though other rows have")
+    if zoned.any():
+        refuse(column, ~zoned & matches(cells, ":"), "has no time zone, though other rows have")
     spelt = pc.replace_substring_regex(cells, " ?(UTC|GMT)$", "Z").to_pandas()
     values = _from_ticks(
         pd.to_datetime(spelt.where(matches(cells, r"^\d{4}")), format="ISO8601", utc=True, errors="coerce")
