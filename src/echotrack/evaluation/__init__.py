@@ -1,6 +1,6 @@
 """Scores against truth, and Monte Carlo studies."""
 
-from echotrack.evaluation.distances import Gospa, gospa, ospa
-from echotrack.evaluation.scores import Scores, evaluate
+import lazy_loader
 
-__all__ = ["Gospa", "Scores", "evaluate", "gospa", "ospa"]
+# The names are listed in __init__.pyi. Scoring a table should not wait for the detector and the simulator to load.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

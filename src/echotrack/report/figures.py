@@ -14,7 +14,7 @@ from echotrack.report import charts, pictures, views
 from echotrack.report.selection import Selection
 from echotrack.report.snapshots import Snapshot
 from echotrack.report.style import Spec
-from echotrack.report.timeline import Timeline, nearest
+from echotrack.report.timeline import Timeline
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
@@ -31,16 +31,15 @@ def plan(detections: Table = None, tracks: Table = None, truth: Table = None) ->
 def frame(
     snapshot: Snapshot, detections: Table = None, tracks: Table = None, times: ArrayLike | None = None
 ) -> "Figure":
-    """A frame in its own geometry, with the detections and tracks of the scan that is nearest to it in time.
+    """A frame in its own geometry, with the detections and tracks of its scan.
 
     Give the `times` of all the frames (s) if some have no detections, or if each detection has its own time.
     """
     if snapshot.picture is None:
         raise InputError("a frame with one axis has no picture: draw it with `cut`")
     run = Timeline.of(detections, tracks, times=times)
-    now = snapshot.time - run.origin
-    shown = Selection.of(run, nearest(run.scans, [now])[: len(run.scans)])
-    shown = replace(shown, paths=shown.paths[shown.paths[TIME] <= now])
+    shown = Selection.of(run, run.scans_at([snapshot.time])[: len(run.scans)])
+    shown = replace(shown, paths=shown.paths[shown.paths[TIME] <= shown.times.max(initial=-np.inf)])
     span = pictures.picture_span([snapshot])
     spec = views.over_frames(views.frame_plane(snapshot, run), [snapshot], span, shown)
     return _figure(spec | {"layout": spec["layout"] | pictures.picture(snapshot, span)})

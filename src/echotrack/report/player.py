@@ -11,7 +11,7 @@ from echotrack.report.selection import Selection, scans_to_play
 from echotrack.report.snapshots import SIDE, Snapshot
 from echotrack.report.style import Spec
 from echotrack.report.thinning import evenly
-from echotrack.report.timeline import SCAN, Timeline, nearest
+from echotrack.report.timeline import SCAN, Timeline
 
 _MOST_BYTES = 11_000_000  # of pictures and cuts
 
@@ -36,7 +36,7 @@ class Player:
 
     @classmethod
     def of(cls, run: Timeline, snapshots: Sequence[Snapshot]) -> "Player":
-        scans, first = np.unique(nearest(run.scans, [shot.time - run.origin for shot in snapshots]), return_index=True)
+        scans, first = np.unique(run.scans_at([shot.time for shot in snapshots]), return_index=True)
         shots = [snapshots[index] for index in first]
         span = pictures.picture_span(shots)
         frames = _frames(shots, span) if shots else []

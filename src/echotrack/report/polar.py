@@ -17,7 +17,7 @@ _COMPASS = 4096  # directions that a pixel's azimuth is rounded to
 def to_plan(power: NDArray[Any], azimuths: Floats, near: float, far: float, side: int) -> tuple[NDArray[Any], Extent]:
     """Power shaped (azimuths, ranges) as a picture with north up, and its edges. Azimuths are in degrees."""
     ranges = power.shape[1]
-    side = min(side, max(4 * ranges, 64))
+    side = min(side, max(2 * ranges, 256))
     cell_at, pixel_of, extent = _layout(tuple(azimuths), near, far, ranges, side)
     picture = np.append(power, np.float32(np.nan))[cell_at]
     # Near the centre there are many cells to a pixel, and the strongest must show.

@@ -3,10 +3,9 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import xarray as xr
 from numpy.typing import ArrayLike, NDArray
 
 from echotrack.errors import InputError
@@ -14,12 +13,15 @@ from echotrack.geometry import Floats
 from echotrack.report.polar import Extent, to_plan
 from echotrack.report.thinning import evenly, peaks, stride
 
+if TYPE_CHECKING:
+    from xarray import DataArray, Variable
+
 SIDE = 640  # pixels
 _MOST_FRAMES = 300
 _MOST_PIXELS = 10_000_000  # in all the pictures of a page
 _CUT_CELLS = 4096
 _STRIP_CELLS = 4_000_000  # read at a time
-_UNITS = {"range": "m", "doppler": "m/s", "azimuth": "°", "x": "m", "y": "m"}
+_UNITS = {"range": "m", "doppler": "m/s", "azimuth": "degrees", "x": "m", "y": "m"}
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -63,7 +65,7 @@ def frames_to_show(count: int, shape: tuple[int, ...]) -> list[int]:
 
 
 def snapshot(
-    frame: xr.DataArray, time: float = 0.0, threshold: ArrayLike | Callable[[int], ArrayLike] | None = None
+    frame: "DataArray", time: float = 0.0, threshold: ArrayLike | Callable[[int], ArrayLike] | None = None
 ) -> Snapshot:
     """Shrink a frame for the report. A lazy frame is read in strips, so it may be of any size.
 
@@ -73,7 +75,7 @@ def snapshot(
         threshold: An array shaped like the frame, and then the cut passes through the cell that is furthest over it.
             Or a function from a row's index to its thresholds, or None: the cut passes through the strongest cell.
     """
-    if not isinstance(frame, xr.DataArray) or frame.ndim not in (1, 2) or not frame.size:
+    if not hasattr(frame, "dims") or frame.ndim not in (1, 2) or not frame.size:
         raise InputError("a frame must be an xarray.DataArray with one or two axes, and not empty")
     axes = tuple(map(str, frame.dims))
     coordinates = [np.asarray(frame[axis], float) for axis in frame.dims]
@@ -111,7 +113,7 @@ def snapshot(
     )
 
 
-def _shrink(cells: xr.Variable) -> tuple[NDArray[Any], int]:
+def _shrink(cells: "Variable") -> tuple[NDArray[Any], int]:
     """The peaks of blocks of cells, and the row that holds the strongest."""
     height, width = (stride(size, SIDE) for size in cells.shape)
     step = height * max(_STRIP_CELLS // (height * cells.shape[1]), 1)

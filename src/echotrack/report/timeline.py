@@ -27,10 +27,12 @@ class Timeline:
     """Tables of numbers, with every position column (NaN where unknown), and times counted from `origin`.
 
     Tracks and truth are in the order of their objects, and then of time. Detections have `scan`.
+    Each scan has a time in `scans`, and each but the first begins at a time in `starts`.
     """
 
     origin: float
     scans: Floats
+    starts: Floats
     detections: pd.DataFrame
     comparison: pd.DataFrame
     tracks: pd.DataFrame
@@ -47,28 +49,27 @@ class Timeline:
     ) -> "Timeline":
         """`times` are those of the frames, if there were frames."""
         tables = [_numbers(detections), _numbers(comparison), _numbers(tracks, c.TRACK), _numbers(truth, c.TARGET)]
-        scans = _scans(tables[0], tables[2]) if times is None else np.unique(np.asarray(times, float))
+        scans, starts = _scans(tables[0], tables[2]) if times is None else _frames(tables[0], times)
         origin = float(np.floor(scans[0])) if len(scans) and _EPOCH[0] < scans[0] < _EPOCH[1] else 0.0
         sensor = tables[0].dropna(subset=[c.SENSOR_X, c.SENSOR_Y]).sort_values(c.TIME)
         tables = [_placed(table, sensor) for table in tables]
         for table in tables:
-            table[SCAN] = nearest(scans, table[c.TIME].to_numpy())
+            table[SCAN] = np.searchsorted(starts, table[c.TIME], "right")
             table[c.TIME] -= origin
-        return cls(origin, scans - origin, *tables)
+        return cls(origin, scans - origin, starts - origin, *tables)
 
     @property
     def time_title(self) -> str:
         start = f" from {datetime.fromtimestamp(self.origin, UTC):%Y-%m-%d %H:%M:%S} UTC" if self.origin else ""
         return f"Time (s{start})"
 
+    def scans_at(self, times: ArrayLike) -> NDArray[np.intp]:
+        """The scan that each time of the recording's own clock falls in."""
+        return np.asarray(np.searchsorted(self.starts, np.subtract(times, self.origin), "right"))
+
     def at_scans(self, objects: pd.DataFrame, scans: NDArray[np.intp]) -> pd.DataFrame:
         """Where the tracks or the true targets are at some of the scans."""
         return at_times(objects[[c.TIME, c.TRACK, *_PLACES]], c.TRACK, self.scans[scans])
-
-
-def nearest(scans: Floats, times: ArrayLike) -> NDArray[np.intp]:
-    """The index of the scan that is nearest to each time."""
-    return np.asarray(np.searchsorted((scans[1:] + scans[:-1]) / 2, times))
 
 
 def _numbers(table: pd.DataFrame | None, label: str | None = None) -> pd.DataFrame:
@@ -109,17 +110,19 @@ def _placed(table: pd.DataFrame, sensor: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame({name: values[~np.isnan(distance)] for name, values in known.items()})
 
 
-def _scans(detections: pd.DataFrame, tracks: pd.DataFrame) -> Floats:
-    """The distinct times, or whole periods where an antenna turns and every detection has a time of its own."""
+def _frames(detections: pd.DataFrame, times: ArrayLike) -> tuple[Floats, Floats]:
+    """A frame's time is its start. Its scan is timed at the middle, where an antenna takes a while to turn."""
+    starts, seen = np.unique(np.asarray(times, float)), detections[c.TIME].to_numpy()
+    lags = seen - starts[np.searchsorted(starts[1:], seen, "right")] if len(starts) and len(seen) else np.zeros(1)
+    return starts + np.quantile(lags, [0.01, 0.99]).mean(), starts[1:]
+
+
+def _scans(detections: pd.DataFrame, tracks: pd.DataFrame) -> tuple[Floats, Floats]:
+    """A table's distinct times, or whole periods where every detection has a time of its own."""
     times = np.unique((detections if len(detections) else tracks)[c.TIME].to_numpy())
     period = usual_step(tracks, c.TRACK)
     if not period and len(times) > max(len(detections) / 2, _MOST_OWN_TIMES):
         period = np.ptp(times) / _MOST_OWN_TIMES
-    if len(times) < 2 or np.median(np.diff(times)) > period / 2:
-        return times
-    if len(shared := np.unique(tracks[c.TIME].to_numpy())) > 1 and np.median(np.diff(shared)) > period / 2:
-        times = times[np.abs(times - shared[nearest(shared, times)]) > period]
-    else:
-        shared = np.empty(0)
-    start = shared[0] if len(shared) else times[0] + period / 2
-    return np.union1d(shared, start + period * np.unique(np.round((times - start) / period)))
+    if len(times) > 1 and np.median(np.diff(times)) < period / 2:
+        times = times[0] + period * (np.unique((times - times[0]) // period) + 0.5)
+    return times, (times[1:] + times[:-1]) / 2

@@ -1,0 +1,112 @@
+"""A scene run through its radar."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from echotrack.columns import TARGET, TIME
+from echotrack.errors import InputError
+from echotrack.radar.spectra import range_doppler, total_power
+from echotrack.simulation import measurements, signals
+from echotrack.simulation.motion import SCAN, fly
+from echotrack.simulation.scene import Fmcw, Scene
+
+Output = Literal["samples", "frames", "detections"]
+
+MAX_VALUES = 2**28  # samples or cells in all
+MAX_ROWS = 10_000_000  # of truth and false alarms
+
+
+@dataclass(frozen=True, repr=False)
+class Simulation:
+    """What the radar gave, and the truth.
+
+    Attributes:
+        arrays: `samples` or `frames` with all that describes them, or None. `np.savez(path, **arrays)` makes a file
+            that echotrack reads with no options.
+        detections: The table of detections, or None.
+        truth: `time, target, x, y, vx, vy, range_m` for each target that the radar covers at each scan.
+            In both tables, a row with only a time is an empty scan.
+    """
+
+    arrays: dict[str, Any] | None
+    detections: pd.DataFrame | None
+    truth: pd.DataFrame
+
+    def __repr__(self) -> str:
+        made = [f"{name} {self.arrays[name].shape}" for name in ("samples", "frames") if name in (self.arrays or ())]
+        made += [] if self.detections is None else [f"{len(self.detections.dropna()):,} detections"]
+        return f"<Simulation of {self.truth[TARGET].nunique():,} targets: {made[0]}>"
+
+
+def simulate(scene: Scene, output: Output | None = None, seed: int | None = None) -> Simulation:
+    """Run a scene. The same seed gives the same targets and echoes in every kind of output.
+
+    Args:
+        scene: What to simulate.
+        output: An FMCW radar's raw "samples", "frames" of power, or "detections". The rawest there is, if left out.
+        seed: In place of the scene's own.
+    """
+    radar = scene.radar
+    output = _checked(scene, output or ("samples" if isinstance(radar, Fmcw) else "frames"))
+    if seed is not None and seed < 0:
+        raise InputError(f"the seed must be 0 or more, not {seed}")
+    rng = np.random.default_rng(scene.seed if seed is None else seed)
+    truth, echoes = fly(scene, rng)
+    truth = _with_empty_scans(truth.astype({TARGET: "Int64"}), scene)
+    if output == "detections":
+        return Simulation(None, _with_empty_scans(measurements.detections(scene, echoes, rng), scene), truth)
+
+    rows = echoes.groupby(SCAN).indices
+    stack = np.empty(0)
+    for scan, clutter in enumerate(signals.clutter_returns(scene, rng)):
+        present = echoes.iloc[rows.get(scan, [])]
+        values: Any
+        if isinstance(radar, Fmcw):
+            values = signals.fmcw_samples(radar, present, clutter, rng)
+            if output == "frames":  # Range cell 0 is left out, as it holds only the converter's offset.
+                values = total_power(range_doppler(values, beat=True, keep_static=True))[:, 1:]
+        else:
+            values = signals.scanning_power(radar, present, clutter, rng)
+        stack = stack if scan else np.empty((scene.scans, *values.shape), values.dtype)
+        stack[scan] = values
+    starts = scene.times - scene.times[0]
+    return Simulation({output: stack, TIME: starts, **_description(scene, output)}, None, truth)
+
+
+def _checked(scene: Scene, output: Output) -> Output:
+    radar = scene.radar
+    if output not in ("samples", "frames", "detections"):
+        raise InputError(f"the output must be samples, frames or detections, not {output!r}")
+    if output == "samples" and not isinstance(radar, Fmcw):
+        raise InputError("a scanning radar gives frames or detections, not samples")
+    cells = scene.scans * len(radar.row_axis) * radar.ranges
+    rows = scene.scans * len(scene.targets) + (radar.pfa * cells if output == "detections" else 0)
+    values = 0 if output == "detections" else cells * (radar.antennas if isinstance(radar, Fmcw) else 1)
+    for size, limit, name in (rows, MAX_ROWS, "rows"), (values, MAX_VALUES, "values"):
+        if size > limit:
+            raise InputError(f"the scene makes {size:,.0f} {name}, past the limit of {limit:,}: use fewer scans")
+    return output
+
+
+def _description(scene: Scene, output: Output) -> dict[str, Any]:
+    radar = scene.radar
+    if not isinstance(radar, Fmcw):
+        return {"axes": "time,azimuth,range", "scale": "power", "azimuth": radar.row_axis, "range": radar.range_axis}
+    if output == "frames":
+        return {
+            "axes": "time,doppler,range",
+            "scale": "power",
+            "doppler": radar.row_axis,
+            "range": radar.range_axis[1:],
+        }
+    return {"axes": "time,chirp,antenna,sample", **signals.fmcw_settings(radar)}
+
+
+def _with_empty_scans(table: pd.DataFrame, scene: Scene) -> pd.DataFrame:
+    empty = ~np.isin(np.arange(scene.scans), np.rint((table[TIME] - scene.times[0]) / scene.period))
+    padded = table.reset_index(drop=True).reindex(range(len(table) + empty.sum()))
+    padded[TIME] = np.append(table[TIME], scene.times[empty])
+    return padded.sort_values(TIME, kind="stable", ignore_index=True)
