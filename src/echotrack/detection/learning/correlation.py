@@ -35,7 +35,7 @@ def choose_window(
         )
     trains, guards = [], []
     for axis, size in enumerate(sizes):
-        length = correlation_length(sample.power, axis - ndim, min(LONGEST.get(ndim, 2), size // 16))
+        length = correlation_length(sample.power, axis - ndim, min(LONGEST.get(ndim, 2), size // 8))
         # Within this reach the window does not meet itself round a circle, and every cell has a reference cell.
         room = (size - 1) // 2 if wrap[axis] else size // 2
         guards.append(
@@ -79,8 +79,8 @@ def scattered(size: int, count: int) -> NDArray[np.intp]:
 def clumping(log_ratio: NDArray[np.float32], histogram: Histogram) -> float:
     """How many cells count as one: the variance of the number of high cells in a tile, over that if independent."""
     rows, columns = log_ratio.shape[-2:]
-    height = min(rows, 8)
-    width = min(columns // 2, TILE // max(height, 1))
+    height = min(rows, 4 if log_ratio.size < 40 * TILE else 8)
+    width = min(columns // 2, min(TILE, max(16, log_ratio.size // 40)) // max(height, 1))
     if width * height < 16:
         return 1.0
     frames = log_ratio.reshape(-1, rows, columns)[:, : rows // height * height, : columns // (2 * width) * 2 * width]

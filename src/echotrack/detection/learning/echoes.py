@@ -11,10 +11,35 @@ from echotrack.detection.learning.histogram import EDGES, Histogram
 
 BODY = 0.25  # the share of the cells above the start of the tail
 EXCESS = 2.0  # cells, for each one that the heaviest clutter would have
-FEWEST_BRIGHT = 4  # cells close together that make an extended echo
+FEWEST_BRIGHT = 4  # cells in an extended echo
+SKIRT = 1.0  # widths above the median. One cell in seven of noise is higher.
+LONGEST_ECHO = 24  # cells, on average, in data without a noise floor
 
 
-def too_bright(histogram: Histogram) -> float:
+def extended(
+    log_ratio: NDArray[np.float32], parts: list[Histogram], labels: NDArray[np.uint8] | int, margin: tuple[int, ...]
+) -> NDArray[np.bool_] | None:
+    """The extended echoes, their skirts, and what lies within `margin` of them along the last axes. None if none.
+
+    `parts[labels]` is the histogram of each cell's region. Lone bright cells are left, for the fit to weigh.
+    """
+    limits = np.array([(_too_bright(part), part.exceeded_by(0.5) + SKIRT * part.width) for part in parts], np.float32)
+    if np.isinf(limits[:, 0]).all():
+        return None
+    bright, axes = log_ratio > limits[labels, 0], tuple(range(-len(margin), 0))
+    lines = [np.moveaxis(bright, axis, 0) for axis in axes]
+    if sum(np.count_nonzero(line[1:] & line[:-1]) for line in lines) <= np.count_nonzero(bright) / 4:
+        return None
+    neighbours = np.zeros((3,) * bright.ndim, bool)
+    neighbours[(1,) * (bright.ndim - len(axes))] = ndimage.generate_binary_structure(len(axes), 1)
+    blobs, count = ndimage.label(bright | (log_ratio > limits[labels, 1]), neighbours)
+    echoes = np.bincount(blobs[bright], minlength=count + 1) >= FEWEST_BRIGHT
+    if not echoes.any():
+        return None
+    return np.asarray(ndimage.maximum_filter(echoes[blobs], [2 * cells + 1 for cells in margin], axes=axes))
+
+
+def _too_bright(histogram: Histogram) -> float:
     """The log ratio above which most cells cannot be clutter, or infinity.
 
     Clutter has a finite mean, so its tail falls at least as fast as 1 / power. Walls, ships and people, which come
@@ -24,14 +49,6 @@ def too_bright(histogram: Histogram) -> float:
     slope = min(1.0, 1.3 / histogram.width)  # A very wide law takes longer to get steep.
     lift = np.log(histogram.survival[tail]) + slope * EDGES[tail]
     return float(EDGES[tail][lift > np.minimum.accumulate(lift) + math.log(EXCESS)].min(initial=np.inf))
-
-
-def extended(bright: NDArray[np.bool_], margin: tuple[int, ...]) -> NDArray[np.bool_]:
-    """The groups of bright cells and what lies within `margin` of them along the last axes. Lone ones are left."""
-    size, axes = [2 * cells + 1 for cells in margin], tuple(range(-len(margin), 0))
-    density = ndimage.uniform_filter(bright, size, np.float32, mode="constant", axes=axes)
-    grouped = bright & (density > (FEWEST_BRIGHT - 0.5) / math.prod(size))
-    return np.asarray(ndimage.maximum_filter(grouped, size, mode="constant", axes=axes))
 
 
 def empty_level(power: NDArray[Any]) -> float | None:
@@ -44,4 +61,4 @@ def empty_level(power: NDArray[Any]) -> float | None:
     # A wide border of zeros leaves the rest in long unbroken runs, where echoes come in short or scattered ones.
     cells, runs = np.count_nonzero(filled), np.count_nonzero(filled[:, 1:] > filled[:, :-1]) + filled[:, 0].sum()
     spans = (lines.shape[1] - filled.argmax(axis=1) - filled[:, ::-1].argmax(axis=1))[filled.any(axis=1)].sum()
-    return float(lowest) if cells <= 24 * runs or cells < spans / 2 else None
+    return float(lowest) if cells <= LONGEST_ECHO * runs or cells < spans / 2 else None

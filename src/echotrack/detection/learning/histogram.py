@@ -34,7 +34,7 @@ class Histogram:
 
 
 def histograms(log_ratio: NDArray[np.float32], labels: NDArray[np.uint8] | None = None) -> list[Histogram]:
-    """One histogram for each label, without the NaN cells. `labels` is shaped like the last axes of `log_ratio`."""
+    """One histogram for each label, without NaN and −∞. `labels` is shaped like the last axes of `log_ratio`."""
     flat = np.zeros(log_ratio.shape[-1], np.uint8) if labels is None else labels.ravel()
     counts = np.zeros((int(flat.max(initial=0)) + 1, BINS), np.int64)
     if log_ratio.size:
@@ -46,5 +46,5 @@ def histograms(log_ratio: NDArray[np.float32], labels: NDArray[np.uint8] | None 
 def _count(log_ratio: NDArray[np.float32], labels: NDArray[np.uint8], counts: NDArray[np.int64]) -> None:
     for row in log_ratio:
         for i in range(row.size):
-            if row[i] == row[i]:
+            if row[i] > -np.inf:
                 counts[labels[i], np.uint32(min(max((row[i] - LOWEST) * (1 / STEP), 0.0), BINS - 1.0))] += 1

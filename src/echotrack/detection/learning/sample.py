@@ -28,9 +28,22 @@ class Sample:
     row_step: int = 1
     """Every so many rows of a frame were taken."""
     regions: NDArray[np.uint8] | None = None
-    """The user's regions, numbered from 0."""
+    """The user's regions, numbered from 1."""
     labels: NDArray[np.uint8] | None = None
     """The user's region of each cell of `power`."""
+
+    def on_frame(self, labels: NDArray[np.uint8], rank: NDArray[Any]) -> NDArray[np.uint8]:
+        """Labels for the last two axes of `power`, made to broadcast against the input's frames.
+
+        A row that was not sampled takes, of the labels on either side of it, the one of higher `rank`.
+        """
+        if (labels == labels[0]).all() or self.frame_shape is None:
+            return np.array(labels[0])
+        if (labels == labels[:, :1]).all():
+            labels = labels[:, :1]
+        rows = np.arange(self.frame_shape[-2]) / self.row_step
+        before, after = labels[rows.astype(int)], labels.take(np.ceil(rows).astype(int), axis=0, mode="clip")
+        return np.where(rank[before] > rank[after], before, after)
 
 
 def take_sample(frames: Any, ndim: int, to_power: Callable[[Any], NDArray[Any]], regions: Any = None) -> Sample:
@@ -73,7 +86,7 @@ def _numbered(regions: Any) -> NDArray[np.uint8]:
     names, numbers = np.unique(regions, return_inverse=True)
     if len(names) > MAX_GIVEN_REGIONS:
         raise InputError(f"regions has {len(names):,} labels, and the limit is {MAX_GIVEN_REGIONS}")
-    return numbers.reshape(regions.shape).astype(np.uint8)
+    return (numbers + 1).reshape(regions.shape).astype(np.uint8)
 
 
 def _step(cells: int, budget: int) -> int:
