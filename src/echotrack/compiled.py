@@ -1,10 +1,11 @@
 """The one way that echotrack compiles a function."""
 
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any, TypeVar, cast, overload
 
 import numba
+from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -26,3 +27,21 @@ def kernel(function: Callable[..., Any] | None = None, /, **options: Any) -> Any
         return cast(Function, dispatcher)
 
     return compile_lazily(function) if function else compile_lazily
+
+
+@contextmanager
+def on_first_compilation(notify: Callable[[], object]) -> Iterator[None]:
+    """Call `notify` once if anything in the block has to be compiled, which loading from the cache does not."""
+
+    class FirstStart(event.Listener):
+        started = False
+
+        def on_start(self, _: object) -> None:
+            if not self.started:
+                self.started = True
+                notify()
+
+        def on_end(self, _: object) -> None: ...
+
+    with event.install_listener("numba:compile", FirstStart()):
+        yield

@@ -1,7 +1,8 @@
 """Settings of the detector."""
 
 from dataclasses import dataclass
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Any
 
 from annotated_types import Gt, Lt
 
@@ -19,3 +20,4 @@ class DetectorOptions:
     guard: Count | tuple[Count, ...] | None = option("Guard cells on each side: one number, or one for each axis.")
     statistic: str | None = option("The clutter's level in a window, such as Mean or OrderStatistic(24).")
     clutter: str | None = option("The clutter's law, such as Exponential, K or Weibull(0.7).")
+    detector: Path | tuple[dict[str, Any], ...] | None = option("A file with a fitted detector, to use as it is.")

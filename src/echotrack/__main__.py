@@ -1,0 +1,6 @@
+"""`python -m echotrack`."""
+
+from echotrack.cli import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,85 @@
+"""Values checked against the declared settings, whether they come as keywords, from a file or from a shell."""
+
+import tomllib
+from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
+from dataclasses import fields
+from difflib import get_close_matches
+from functools import cache
+from pathlib import Path
+from reprlib import repr as short_repr
+from typing import Any
+
+import numpy as np
+from pydantic import TypeAdapter, ValidationError
+
+from echotrack.errors import InputError
+from echotrack.options import Options
+
+DECLARED = {field.name: field for field in fields(Options)}
+OBJECTS = ("statistic", "clutter", "detector")
+"""In Python these may be the things themselves, which the detector checks."""
+
+
+def check(values: Mapping[str, Any], group: Any = Options) -> dict[str, Any]:
+    """The values in their declared types, without those that are None. Each must be a setting of the `group`."""
+    refuse_unknown(values, [field.name for field in fields(group)])
+    return {name: _convert(name, value) for name, value in values.items() if value is not None}
+
+
+def parse(name: str, text: str) -> Any:
+    """A setting as it is typed in a shell: a word or number, `a,b`, `a=b,c=d`, or a TOML array or table."""
+    items = [item.strip() for item in text.split(",")]
+    readings: list[Any] = [text, items]
+    if all("=" in item for item in items):
+        readings.append(dict(item.split("=", 1) for item in items))
+    if text.startswith(("[", "{")):
+        with suppress(tomllib.TOMLDecodeError):
+            readings.insert(0, tomllib.loads(f"value = {text}")["value"])
+    for reading in readings:
+        with suppress(InputError):
+            return _convert(name, reading)
+    return _convert(name, items if len(items) > 1 else text)
+
+
+def refuse_unknown(names: Iterable[str], known: Collection[str]) -> None:
+    """Name the first that is not known, with the one that was probably meant."""
+    for name in names:
+        if name not in known:
+            close = get_close_matches(name.lower().replace("-", "_"), known, n=1)
+            raise InputError(f"there is no setting {name!r}" + (f": did you mean {close[0]!r}?" if close else ""))
+
+
+def plain(value: Any) -> Any:
+    """The value in the types that TOML has."""
+    match value:
+        case Mapping():
+            return {str(key): plain(item) for key, item in value.items() if item is not None}
+        case list() | tuple():
+            return [plain(item) for item in value]
+        case np.ndarray() | np.generic():
+            return value.tolist()
+        case Path():
+            return str(value.absolute())
+    return value
+
+
+@cache
+def _adapter(name: str) -> TypeAdapter[Any]:
+    return TypeAdapter(DECLARED[name].type)
+
+
+def _convert(name: str, value: Any) -> Any:
+    value, kind = plain(value), str(DECLARED[name].type)
+    if name in OBJECTS and not isinstance(value, str | list | dict | int | float):
+        return value
+    if isinstance(value, bool) and "bool" not in kind:
+        raise InputError(f"{name} = {value}: it is not a switch")
+    if isinstance(value, str) and kind.startswith("tuple[str"):
+        value = [item.strip() for item in value.split(",")]
+    try:
+        return _adapter(name).validate_python(value)
+    except ValidationError as error:
+        # A setting with several forms fails once for each. A limit that was passed says more than a form not met.
+        reason = min(error.errors(), key=lambda failure: failure["type"].endswith(("_type", "_parsing")))["msg"]
+        raise InputError(f"{name} = {short_repr(value)}: {reason.replace('Input', 'it', 1)}") from error

@@ -1,0 +1,11 @@
+from .batch import process_batch as process_batch
+from .chain import process as process
+from .chain import track as track
+from .demonstration import demo as demo
+from .experiments import evaluate as evaluate
+from .experiments import simulate as simulate
+from .experiments import study as study
+from .inspection import inspect as inspect
+from .live import track_stream as track_stream
+from .result import Result as Result
+from .settings import Settings as Settings

@@ -1,0 +1,129 @@
+"""The whole chain: file → frames → hits → detections → tracks."""
+
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from echotrack import formats, threads
+from echotrack.errors import InputError
+from echotrack.formats.output import check_output, output_folder
+from echotrack.formats.tables import read_table
+from echotrack.options import Options
+from echotrack.pipeline.cluster import Spread, workers
+from echotrack.pipeline.progress import Progress, silent
+from echotrack.pipeline.result import OUTPUTS, TRACKED_OUTPUTS, Result
+from echotrack.pipeline.settings import Place, Settings, resolve
+
+DETECTING_PFA = 1e-6
+TRACKING_PFA = 1e-4  # The tracker rejects false alarms, so the detector can let more through.
+
+
+def track(
+    detections: pd.DataFrame, *, settings: Settings | Place | None = None, reuse_learnt: bool = False, **options: Any
+) -> Result:
+    """Track the objects behind a table of detections, learning from it whatever is left out.
+
+    Args:
+        detections: `time` (s), and `x, y` (m) or `range_m, azimuth_deg`. It is left as it was.
+        settings: An earlier result's settings, or a settings file. What was given there is given again.
+        reuse_learnt: Also fix what was learnt there.
+        options: Any settings, such as `sigma`, `process_noise`, `pd`, `clutter_density` or `causal`.
+    """
+    return process(detections, settings=settings, reuse_learnt=reuse_learnt, **options)
+
+
+def process(
+    source: Any,
+    *,
+    output: Place | None = None,
+    tracking: bool = True,
+    truth: pd.DataFrame | Place | None = None,
+    settings: Settings | Place | None = None,
+    reuse_learnt: bool = False,
+    scheduler: str | None = None,
+    progress: Progress = silent,
+    **options: Any,
+) -> Result:
+    """Turn any input that the command takes into detections and tracks.
+
+    Args:
+        source: A file, a folder, a NumPy array, an xarray DataArray or a DataFrame.
+        output: A folder to write the tables, the settings and the report into.
+        tracking: Whether to go on from detections to tracks.
+        truth: A table of `time, target, x, y` to score the tracks against.
+        settings: An earlier result's settings, or a settings file. What was given there is given again.
+        reuse_learnt: Also fix what was learnt there.
+        scheduler: The address of a Dask scheduler, to spread the frames or the tiles of a scene over.
+        progress: Called with the stage's name, the pieces done and their total.
+        options: Any settings, such as `pfa`, `axes` or `sigma`.
+    """
+    given = resolve(options, settings, reuse_learnt)
+    opened = formats.open(source, Options(**given))
+    settings_file = Path(settings) if isinstance(settings, str | PathLike) else None
+    inputs = (*opened.files, *([Path(truth)] if isinstance(truth, str | PathLike) else []))
+    if output is not None:
+        check_output(Path(output), TRACKED_OUTPUTS if tracking else OUTPUTS, inputs, settings_file)
+    if truth is not None:
+        truth = read_table(truth, "truth", Options(**given))
+
+    with workers(scheduler) as spread:
+        result = run(name_of(source), opened, given, tracking, spread, progress)
+    if isinstance(source, pd.DataFrame) and len(source) == len(result.detections):
+        result.detections.index = source.index
+    if truth is not None:
+        result = scored(result, truth)
+    if output is not None:
+        progress("Writing", 0, None)
+        with output_folder(Path(output), inputs, settings_file) as staging:
+            result.write(staging)
+    return result
+
+
+def run(
+    name: str,
+    opened: Any,
+    given: dict[str, Any],
+    tracking: bool,
+    spread: Spread = threads.stream,
+    progress: Progress = silent,
+) -> Result:
+    """Take a recording or a table that is open through the stages that it needs. Each loads its own code."""
+    options = Options(**opened.defaults | given)
+    learnt: dict[str, Any] = {}
+    notes, sweep, tracks = list(opened.notes), None, None
+    if isinstance(opened, formats.Table):
+        detections = opened.detections
+    else:
+        from echotrack.pipeline import detectors, frames
+
+        detections, sweep = frames.sweep(opened, options, TRACKING_PFA if tracking else DETECTING_PFA, spread, progress)
+        learnt |= detectors.to_settings(sweep.schedule)
+    if tracking:
+        from echotrack.tracking import track as track_detections
+
+        progress("Tracking", 0, None)
+        tracked = track_detections(detections, options)
+        detections, tracks = tracked.detections, tracked.tracks
+        learnt = tracked.learnt | learnt
+        notes += tracked.notes
+    settings = Settings(given=given, learnt=learnt)
+    return Result(name, detections, tracks, settings, notes, opened.facts, sweep, files=opened.files, site=options.site)
+
+
+def scored(result: Result, truth: pd.DataFrame) -> Result:
+    """The result with the truth, and its tracks' scores against it."""
+    from echotrack.evaluation import evaluate
+
+    if result.tracks is None:
+        raise InputError("truth is for scoring tracks, and this run makes none")
+    return replace(result, truth=truth, scores=evaluate(result.tracks, truth))
+
+
+def name_of(source: Any) -> str:
+    """What to call an input."""
+    if isinstance(source, str | PathLike):
+        return Path(source).resolve().name
+    return "a table" if isinstance(source, pd.DataFrame) else "an array"

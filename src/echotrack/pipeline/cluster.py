@@ -1,0 +1,34 @@
+"""Where independent pieces of work run: on this machine's threads, or on a Dask cluster."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+from echotrack import threads
+from echotrack.errors import InputError, needs_extra
+
+Spread = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
+"""Like `map`: it applies work to items and gives the results in order."""
+
+
+@contextmanager
+def workers(scheduler: str | None) -> Iterator[Spread]:
+    """A map that runs on the Dask scheduler at this address or, without one, on this machine's cores."""
+    if scheduler is None:
+        yield threads.stream
+        return
+    with needs_extra("cluster", "--scheduler"):
+        from distributed import Client
+    try:
+        client = Client(scheduler, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"no Dask scheduler answers at {scheduler}: {error}") from error
+    with client:
+        yield partial(_on_cluster, client)
+
+
+def _on_cluster(client: Any, work: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
+    futures = client.map(work, list(items), pure=False)[::-1]
+    while futures:  # Dropping each future frees its result on the cluster.
+        yield futures.pop().result()

@@ -1,0 +1,127 @@
+"""Frames to detections. Frames stream through, and only the table and a few pictures are kept."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from numpy.typing import NDArray
+
+from echotrack import columns, report, threads
+from echotrack.detection import Detector, learning
+from echotrack.options import Options
+from echotrack.pipeline import detectors
+from echotrack.pipeline.cluster import Spread
+from echotrack.pipeline.progress import Progress
+from echotrack.radar.recording import Recording
+
+WHOLE_FRAME_CELLS = 2**23  # A larger frame is never held in memory.
+CALIBRATION_CELLS = 2**22
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """What one pass through a recording leaves behind, beside its detections."""
+
+    times: NDArray[np.float64]
+    schedule: detectors.Schedule
+    snapshots: list[report.Snapshot]
+    calibration: learning.Calibration
+    hits: int
+    tested_cells: float
+    """How many cells had a p-value, judged from the frames that the calibration saw."""
+
+    @property
+    def detector(self) -> Detector:
+        """The one that learnt last."""
+        return self.schedule[-1][1]
+
+
+class _Look(NamedTuple):
+    detections: pd.DataFrame
+    hits: int
+    snapshot: report.Snapshot | None
+    p_values: NDArray[np.float32] | None
+
+
+def sweep(
+    recording: Recording, options: Options, usual_pfa: float, spread: Spread, progress: Progress
+) -> tuple[pd.DataFrame, Sweep]:
+    """Detect in every frame. The frames are spread over the workers or, if there is only one, its tiles are."""
+    count, shape = len(recording), recording.frame(0).shape
+    cells = int(np.prod(shape))
+    shown = set(report.frames_to_show(count, shape))
+    checked = range(count)[:: max(1, count * cells // CALIBRATION_CELLS)]
+    over_frames, over_tiles = (map, spread) if count == 1 else (spread, threads.spread)
+
+    schedule: detectors.Schedule = []
+    looks: list[_Look] = []
+    progress("Detecting", 0, count)
+    for detector, frames in detectors.assign(recording, options, usual_pfa, options.causal):
+        if frames:
+            schedule.append((frames.start, detector))
+        for look in over_frames(partial(_look, recording, detector, shown, checked, over_tiles), frames):
+            looks.append(look)
+            progress("Detecting", len(looks), count)
+
+    p_values = np.concatenate([look.p_values.ravel() for look in looks if look.p_values is not None])
+    calibration = learning.calibration(p_values, schedule[-1][1].clutter)
+    return _joined([look.detections for look in looks], recording.times), Sweep(
+        times=recording.times,
+        schedule=schedule,
+        snapshots=[look.snapshot for look in looks if look.snapshot],
+        calibration=calibration,
+        hits=sum(look.hits for look in looks),
+        tested_cells=count * cells * calibration.cells / p_values.size,
+    )
+
+
+def _look(
+    recording: Recording, detector: Detector, shown: set[int], checked: range, spread: Spread, index: int
+) -> _Look:
+    frame = recording.frame(index)
+    power = frame.values if frame.size <= WHOLE_FRAME_CELLS else frame.variable
+    found = detector.find(power, spread)
+    evidence = {"power": found.power, "threshold": found.threshold, "level": found.level, "log_p": found.log_p}
+    hits = pd.DataFrame(dict(zip(frame.dims, found.cells, strict=True)) | evidence, copy=False)
+    return _Look(
+        recording.measure(index, frame, hits),
+        len(hits),
+        report.snapshot(frame, recording.times[index], _threshold(detector, power)) if index in shown else None,
+        _p_values(detector, power) if index in checked else None,
+    )
+
+
+def _threshold(detector: Detector, power: NDArray[Any] | xr.Variable) -> Any:
+    """The whole frame's or, where that is too large, a function that gives one row's."""
+    if isinstance(power, np.ndarray):
+        return detector.threshold(power)
+    reach = detector.window.reach[0]
+    return (
+        None
+        if power.ndim == 1
+        else lambda row: detector.threshold(power[max(row - reach, 0) : row + reach + 1].values)[min(row, reach)]
+    )
+
+
+def _p_values(detector: Detector, power: NDArray[Any] | xr.Variable) -> NDArray[np.float32]:
+    """The whole frame's or, where that is too large, those of a strip across its middle."""
+    if not isinstance(power, np.ndarray):
+        half = max(CALIBRATION_CELLS * len(power) // power.size // 2, detector.window.reach[0] + 1)
+        power = power[max(len(power) // 2 - half, 0) : len(power) // 2 + half].values
+    return np.asarray(detector.p_value(power), np.float32)
+
+
+def _joined(scans: list[pd.DataFrame], times: NDArray[np.float64]) -> pd.DataFrame:
+    """One table. A frame with no detection is a row with only its time: the tracker must know of the look."""
+    if len(scans) == 1:
+        return scans[0]
+    numbered = pd.concat([scan for scan in scans if len(scan)] or scans[:1], ignore_index=True)
+    sizes = np.array([len(scan) for scan in scans])
+    empty = np.repeat(sizes == 0, np.maximum(sizes, 1))
+    counts = {name: "Int64" for name, kind in numbered.dtypes.items() if kind.kind in "iu"}
+    table = numbered.astype(counts).set_axis(np.flatnonzero(~empty)).reindex(range(len(empty)))
+    table.loc[empty, columns.TIME] = times[sizes == 0]
+    return table

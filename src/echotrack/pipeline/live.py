@@ -1,0 +1,26 @@
+"""Tracks out as scans come in."""
+
+from dataclasses import fields
+from typing import Any, BinaryIO
+
+from echotrack.formats.output import write_csv
+from echotrack.formats.tables import read_scans
+from echotrack.options import Options, TrackerOptions
+from echotrack.pipeline.settings import Place, Settings, resolve
+from echotrack.tracking import Tracker
+
+
+def track_stream(
+    scans: BinaryIO,
+    tracks: BinaryIO,
+    *,
+    settings: Settings | Place | None = None,
+    reuse_learnt: bool = False,
+    **options: Any,
+) -> None:
+    """Read detections as CSV, and write each scan's tracks as CSV as soon as the scan is complete."""
+    given = resolve(options, settings, reuse_learnt)
+    tracker = Tracker(**{field.name: given[field.name] for field in fields(TrackerOptions) if field.name in given})
+    for number, scan in enumerate(read_scans(scans, Options(**given))):
+        write_csv(tracker.step(scan), tracks, header=number == 0)
+        tracks.flush()

@@ -1,0 +1,79 @@
+"""A run's settings, and the file that keeps them."""
+
+import tomllib
+from collections.abc import Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any, TypedDict
+
+import tomli_w
+
+from echotrack.errors import InputError
+from echotrack.options.checking import DECLARED, OBJECTS, check, plain, refuse_unknown
+
+FORMAT = 1
+LARGEST_FILE = 2**26  # bytes
+
+Place = str | PathLike[str]
+
+
+class Settings(TypedDict):
+    """What the user gave, and what was learnt from the data, both by the settings' names."""
+
+    given: dict[str, Any]
+    learnt: dict[str, Any]
+
+
+def resolve(
+    keywords: Mapping[str, Any], settings: Settings | Place | None, reuse_learnt: bool = False
+) -> dict[str, Any]:
+    """The checked values of all that is given. Keywords come first, then what `settings` gave, then what it learnt."""
+    if settings is None:
+        if reuse_learnt:
+            raise InputError("there is nothing learnt to reuse: add --settings with an earlier run's settings.toml")
+        return check(keywords)
+    earlier = _tables(dict(settings)) if isinstance(settings, dict) else read(Path(settings))
+    return (earlier["learnt"] if reuse_learnt else {}) | earlier["given"] | check(keywords)
+
+
+def read(path: Path) -> Settings:
+    """The settings in a TOML file. Paths in it start at its folder."""
+    try:
+        if path.stat().st_size > LARGEST_FILE:
+            raise InputError(f"a settings file may have {LARGEST_FILE >> 20} MiB at most")
+        return _tables(tomllib.loads(path.read_text(encoding="utf-8-sig")), path.parent)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from error
+    except UnicodeError as error:
+        raise InputError(f"{path} is not UTF-8 text, as TOML must be: save it as UTF-8") from error
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(f"{path} is not valid TOML: {error}") from error
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+
+
+def to_toml(settings: Settings, **run: str) -> str:
+    """The text of settings.toml. `run` describes the run itself, and sets nothing."""
+    given = {name: _storable(name, value) for name, value in settings["given"].items()}
+    return tomli_w.dumps(plain({"format": FORMAT, "given": given, "learnt": settings["learnt"], "run": run or None}))
+
+
+def _tables(document: dict[str, Any], folder: Path = Path()) -> Settings:
+    """Keys outside any table count as given."""
+    if (version := document.pop("format", FORMAT)) != FORMAT:
+        raise InputError(f"its format is {version!r}, and this version of echotrack reads format {FORMAT}")
+    tables = {name: document.pop(name, {}) for name in ("given", "learnt", "run")}
+    if loose := [name for name, table in tables.items() if not isinstance(table, dict)]:
+        raise InputError(f"{loose[0]} must be a table: write [{loose[0]}] on a line of its own")
+    refuse_unknown(document, [*DECLARED, *tables])
+    if twice := document.keys() & tables["given"].keys():
+        raise InputError(f"{min(twice)} is set both above [given] and in it")
+    given = document | tables["given"]
+    anchored = {name: folder / given[name] for name, value in check(given).items() if isinstance(value, Path)}
+    return Settings(given=check(given | anchored), learnt=check(tables["learnt"]))
+
+
+def _storable(name: str, value: Any) -> Any:
+    if name not in OBJECTS or isinstance(value, str | Path | tuple):
+        return value
+    return [value.to_dict()] if name == "detector" else repr(value)
