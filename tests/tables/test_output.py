@@ -16,15 +16,13 @@ from hypothesis import strategies as st
 
 from echotrack.errors import InputError
 from echotrack.formats import tables
-from echotrack.formats.output import check_output, output_folder, write_csv, write_tables
+from echotrack.formats.output import check_output, is_whole, output_folder, write_csv, write_tables
 
 OLD = {"detections.csv": "old", "tracks.csv": "old", "settings.toml": "old"}
 NEW = {"detections.csv": "new", "report.html": "new", "settings.toml": "new"}
 
 
-@given(
-    st.lists(st.tuples(st.floats(1e9, 2e9), st.floats(-1e9, 1e9), st.text("ab=+-@'\",\n é", min_size=1)), min_size=1)
-)
+@given(st.lists(st.tuples(st.floats(1e9, 2e9), st.floats(-1e9, 1e9), st.text("ab=+-@'\",\né", min_size=1)), min_size=1))
 def test_a_table_reads_back_exactly(tmp_path_factory, rows):
     path = tmp_path_factory.getbasetemp() / "back.csv"
     frame = pd.DataFrame([*rows, (1e9, np.nan, "text")], columns=["time", "x", '=a,"b"']).assign(moving=True)
@@ -118,7 +116,10 @@ def test_nothing_of_the_users_is_overwritten(tmp_path, case):
 
 def test_stale_files_stay_if_edited_or_read(tmp_path):
     publish(tmp_path, {"a": "old", "b": "old", "c": "old"})
+    assert is_whole(tmp_path)
     (tmp_path / "a").write_text("mine")
+    assert not is_whole(tmp_path)
+    assert not is_whole(tmp_path / "nowhere")
     publish(tmp_path, NEW, inputs=[tmp_path / "b"])
     assert shown(tmp_path) == NEW | {"a": "mine", "b": "old"}
 

@@ -55,6 +55,8 @@ def read(tmp_path):
         "Time, range and bearing of boats\nExported 2024-02-13, 12:00\nSite: 41.3, 2.1\n\n" + CLEAN,
         "sep=;\n" + CLEAN.replace(",", ";"),
         "# " + CLEAN,
+        CLEAN.replace(",", ", "),
+        CLEAN.replace(",", ";").replace(".25", ",25").replace("5.5", "5,5"),
     ],
 )
 def test_ways_of_saving_give_one_result(read, content):

@@ -5,10 +5,10 @@ from pathlib import Path
 import pandas as pd
 
 from echotrack.formats.output.delimited import write_csv
-from echotrack.formats.output.folder import check_output, output_folder
+from echotrack.formats.output.folder import check_output, is_whole, output_folder
 from echotrack.formats.output.geojson import write_geojson
 
-__all__ = ["check_output", "output_folder", "write_csv", "write_geojson", "write_tables"]
+__all__ = ["check_output", "is_whole", "output_folder", "write_csv", "write_geojson", "write_tables"]
 
 
 def write_tables(

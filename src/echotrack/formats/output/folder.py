@@ -37,6 +37,12 @@ def check_output(
         _destinations(directory, names, _replaceable(directory, inputs, settings), inputs, settings)
 
 
+def is_whole(directory: Path) -> bool:
+    """Whether a run has finished here, and each of its files is as it left it."""
+    names = _recorded(directory).keys()
+    return bool(names) and names == _replaceable(directory, (), None)
+
+
 @contextmanager
 def output_folder(directory: Path, inputs: Collection[Path] = (), settings: Path | None = None) -> Iterator[Path]:
     """Give an empty folder to write files into. If the block ends well, they replace the last run's in `directory`.
@@ -90,13 +96,17 @@ def _is_among(path: Path, others: Iterable[Path | None]) -> bool:
     return path.exists() and any(other and other.exists() and path.samefile(other) for other in others)
 
 
+def _recorded(directory: Path) -> dict[str, str]:
+    try:
+        return dict(json.loads((directory / RECORD).read_bytes())["sha256"])
+    except (OSError, ValueError, TypeError, KeyError):
+        return {}
+
+
 def _replaceable(directory: Path, inputs: Collection[Path], settings: Path | None) -> set[str]:
     """The last run's files that are still as it left them, and are not being read now."""
-    try:
-        digests = dict(json.loads((directory / RECORD).read_bytes())["sha256"])
-    except (FileNotFoundError, ValueError, TypeError, KeyError):
-        return set()
-    files = (path for path in directory.iterdir() if path.name in digests and path.is_file() and not path.is_symlink())
+    digests = _recorded(directory)
+    files = (path for path in directory.glob("*") if path.name in digests and path.is_file() and not path.is_symlink())
     unused = (path for path in files if _is_among(path, [settings]) or not _is_among(path, inputs))
     return {path.name for path in unused if _digest(path) == digests[path.name]}
 

@@ -93,15 +93,17 @@ def find_layout(text: str, kind: names.Kind, given: Mapping[str, str]) -> Layout
 
     headings, skip = layout.headings, layout.skip
     below = _fields(lines[skip], layout.separator) if skip < len(lines) else []
-    units = ["".join(names.words(field)) for field in below]
-    if names.UNITS.intersection(units) and not any(unit.isdigit() for unit in units) and len(below) == len(headings):
-        headings = [
-            f"{name} ({cell})" if unit else name for name, cell, unit in zip(headings, below, units, strict=True)
-        ]
-        skip += 1
+    if len(below) == len(headings) and _are_units(below):
+        headings, skip = list(map(names.with_unit, headings, below)), skip + 1
     headings = list(labels(pa.array(headings)))
     names.interpret(headings, kind, given)  # What the header lacks explains more than any fault in the rows.
     return Layout(layout.separator, headings, skip)
+
+
+def _are_units(fields: list[str]) -> bool:
+    spellings = ["".join(names.words(field)) for field in fields]
+    has_units = bool(names.UNITS.intersection(spellings)) or not any(spellings)
+    return has_units and not any(spelling.isdigit() for spelling in spellings)
 
 
 def _fits(fields: list[str], following: list[str]) -> bool:

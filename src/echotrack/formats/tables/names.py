@@ -107,6 +107,11 @@ def words(heading: str) -> list[str]:
     return [word for word in re.findall(r"[^\W_]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", text).lower()) if word != "in"]
 
 
+def with_unit(heading: str, unit: str) -> str:
+    """A heading with the unit from the row beneath it, unless it already ends with that."""
+    return heading if "".join(words(heading)[1:]).endswith("".join(words(unit))) else f"{heading} ({unit})"
+
+
 @lru_cache(maxsize=4096)
 def meaning(heading: str, kind: Kind) -> Meaning | None:
     """What a heading says, if it is a known name followed by nothing but a unit."""

@@ -87,7 +87,7 @@ def _free_name(heading: str, taken: set[str]) -> str:
 def _carried(column: pd.Series, cells: Cells, decimal: str) -> Any:
     if not cells.separator:
         return column.array.copy()
-    return values.labels(values.text(column)) if cells.keep_text else values.carried(column, decimal)
+    return values.labels(values.trimmed(column)) if cells.keep_text else values.carried(column, decimal)
 
 
 def _measured(column: pd.Series, meant: names.Meaning, decimal: str) -> Floats:

@@ -1,6 +1,5 @@
 """The cells of one column as numbers, or as what they were."""
 
-import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -92,23 +91,20 @@ def numbers(column: pd.Series, decimal: str) -> Floats:
             pass
     cells = tidy(column)
     other = "comma" if decimal == "point" else "point"
-    bad = ~matches(cells, _NUMBER[decimal])
-    if bad.any():
-        mixed = re.match(_NUMBER[other], cells[int(bad.argmax())].as_py())
-        refuse(
-            column, bad, f"has a decimal {other}, but the table has decimal {decimal}s" if mixed else "is not a number"
-        )
+    fits, fits_other = matches(cells, _NUMBER[decimal]), matches(cells, _NUMBER[other])
+    refuse(column, ~fits & ~fits_other, "is not a number")
+    if not fits.all() and fits_other.all():  # A spreadsheet leaves alone a column that it took for text.
+        decimal = other
+    else:
+        refuse(column, ~fits, f"has a decimal {other}, but other rows have decimal {decimal}s")
     cells = pc.replace_substring(pc.replace_substring_regex(cells, _GROUPING[decimal], ""), ",", ".")
     return np.array(cells.cast(pa.float64()))
 
 
 def carried(column: pd.Series, decimal: str) -> Any:
     """A column of a text file that echotrack does not interpret: numbers if that loses nothing, or else its text."""
-    cells = text(column)
-    plain = pc.utf8_trim_whitespace(cells)
-    plain = pc.if_else(pc.equal(plain, ""), None, plain)
-    if decimal == "comma":
-        plain = pc.replace_substring(plain, ",", ".")
+    cells = trimmed(column)
+    plain = pc.replace_substring(cells, ",", ".") if decimal == "comma" else cells
     distinct = pc.unique(plain).drop_null()
     if matches(distinct, PLAIN_NUMBER).all():
         if len(distinct) and matches(distinct, r"^(0|-?[1-9]\d*)$").all():
@@ -119,6 +115,12 @@ def carried(column: pd.Series, decimal: str) -> Any:
     elif matches(distinct, "^(true|false)$").all() and not plain.null_count:
         return np.array(pc.equal(plain, "true"))
     return labels(cells)
+
+
+def trimmed(column: pd.Series) -> pa.Array:
+    """The cells without the spaces around them."""
+    cells = pc.utf8_trim(text(column), " ")
+    return pc.if_else(pc.equal(cells, ""), None, cells)
 
 
 def labels(cells: pa.Array) -> Any:
