@@ -57,17 +57,16 @@ class Window:
         Those that are level with it along the last axis are shared out in the same way by the axis before.
         """
         first: list[Box] = []
-        for axis in range(self.ndim):
-            before, level = range(-self.reach[axis], 0), (range(1),) * (self.ndim - 1 - axis)
-            first.append((*map(_span, self.reach[:axis]), before[: self.train[axis]], *level))
-            first += [(*box, before[self.train[axis] :], *level) for box in self._ring(axis)]
-        first = [box for box in first if all(box)]
+        for axis, (before, _, guard) in enumerate(self._spans):
+            level = (range(1),) * (self.ndim - 1 - axis)
+            boxes = list(product(*self._spans[:axis], (before, range(guard.start, 0))))[:-1]
+            first += [(*box, *level) for box in boxes if all(box)]
         return tuple(first), tuple(tuple(range(1 - run.stop, 1 - run.start) for run in box) for box in first)
 
     @cached_property
     def boxes(self) -> tuple[Box, ...]:
-        """All the reference cells, as a few boxes that do not overlap."""
-        return tuple(box for box in self._ring(self.ndim) if all(box))
+        """All the reference cells, as boxes that do not overlap."""
+        return tuple(box for box in list(product(*self._spans))[:-1] if all(box))
 
     @cached_property
     def offsets(self) -> NDArray[np.intp]:
@@ -75,14 +74,13 @@ class Window:
         offsets = np.array([offset for box in self.boxes for offset in product(*box)])
         return offsets[np.lexsort(offsets.T)]
 
-    def _ring(self, ndim: int) -> list[Box]:
-        """The boxes of the window's first `ndim` axes."""
-        if ndim == 0:
-            return []
-        reach, guard = self.reach[ndim - 1], self.guard[ndim - 1]
-        sides = range(-reach, -guard), range(guard + 1, reach + 1)
-        outer = [(*map(_span, self.reach[: ndim - 1]), side) for side in sides]
-        return outer + [(*box, _span(guard)) for box in self._ring(ndim - 1)]
+    @property
+    def _spans(self) -> list[tuple[range, range, range]]:
+        """Along each axis: the offsets before the guard, after it, and in it. So the guard box is their last product."""
+        return [
+            (range(-reach, -guard), range(guard + 1, reach + 1), range(-guard, guard + 1))
+            for reach, guard in zip(self.reach, self.guard, strict=True)
+        ]
 
     def check(self, shape: Sequence[int]) -> None:
         """Refuse an array that the window cannot slide over."""
@@ -123,10 +121,6 @@ def _flag(value: object) -> bool:
     if not isinstance(value, bool | np.bool_):
         raise InputError(f"wrap must be True or False, not {value!r}")
     return bool(value)
-
-
-def _span(half_width: int) -> range:
-    return range(-half_width, half_width + 1)
 
 
 def _box_size(half_widths: Sequence[int]) -> int:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from echotrack.detection.sliding import kernels, programs
+from echotrack.detection.sliding import kernels
 from echotrack.detection.sliding.tiles import Layout, scratch
 from echotrack.detection.window import Box
 
@@ -28,12 +28,14 @@ class Cases:
         self.layout, self.labels = layout, labels
         self._array = (lambda name, size, dtype: np.empty(size, dtype)) if kept else scratch
         self._spread: dict[str, tuple[object, Array]] = {}
-        self.count = self._count("count", cells, layout.window.boxes)
-        self.leading = self._count("leading", cells, layout.window.halves[0]) if halves else None
+        present = scratch("present", layout.room, cells.dtype)
+        kernels.mark_present(cells, present)
+        self.count = self._count("count", present, layout.window.boxes)
+        self.leading = self._count("leading", present, layout.window.halves[0]) if halves else None
 
-    def _count(self, name: str, cells: Array, boxes: tuple[Box, ...]) -> Array:
-        padded = self._array(name, self.layout.size, cells.dtype)
-        count = box_sum(self.layout, cells, boxes, padded[: self.layout.windows], counting=True)
+    def _count(self, name: str, present: Array, boxes: tuple[Box, ...]) -> Array:
+        padded = self._array(name, self.layout.size, present.dtype)
+        count = self.layout.box_sum(present, boxes, padded[: self.layout.windows])
         for idle in self.layout.idle:
             padded.reshape(self.layout.padded)[idle] = 0
         return count
@@ -98,12 +100,3 @@ def _complete(layout: Layout, dtype: np.dtype[Any], halves: bool, packed: Any) -
     for gap in layout.gaps:
         cells[gap] = np.nan
     return Cases(layout, cells.ravel(), halves, packed and np.ndarray(*packed), kept=True)
-
-
-def box_sum(
-    layout: Layout, cells: Array, boxes: tuple[Box, ...], out: Array, over: Array | None = None, counting: bool = False
-) -> Array:
-    """Fill `out` with each window's sum over the boxes, or with the number of their cells that exist."""
-    size, *program = programs.summing(boxes, layout.strides, layout.centre)
-    kernels.box_sum(cells, counting, out[:0] if over is None else over, out, scratch("work", size, out.dtype), *program)
-    return out

@@ -6,13 +6,16 @@ Indices are unsigned, because Numba's check for a negative index keeps a loop fr
 from typing import Any
 
 import numpy as np
+from numba.np.unsafe.ndarray import to_fixed_tuple
 from numpy import uint64 as unsigned
 from numpy.typing import NDArray
 
 from echotrack.compiled import kernel
-from echotrack.detection.sliding.programs import LANES
+from echotrack.detection.sliding.programs import LANES, SUM_BLOCK
 
 Array = NDArray[Any]
+
+_GROUP = 8
 
 
 @kernel
@@ -33,30 +36,28 @@ def drop_zeros(cells: Array) -> None:
 
 
 @kernel
-def box_sum(cells: Array, counting: bool, divisor: Array, out: Array, work: Array, *program: Any) -> None:
-    """The sum of each window's cells that exist, or else their number; over `divisor`, unless that is empty."""
-    block, loads, steps, results = program
-    zero, one = cells.dtype.type(0), cells.dtype.type(1)
-    for first in range(0, len(out), block):
-        start, length = unsigned(first), unsigned(min(block, len(out) - first))
-        for i in range(length + loads[0, 0]):
-            cell = cells[start + i]
-            work[i] = (one if counting else cell) if cell == cell else zero
-        for step in range(len(steps)):
-            to, a, b, c, d = steps[step, 2], steps[step, 3], steps[step, 4], steps[step, 5], steps[step, 6]
-            lanes = _rounded(length + steps[step, 0])
-            if steps[step, 1] == 5:
-                for i in range(lanes):
-                    work[to + i] = (work[a + i] + work[b + i]) + (work[c + i] + work[d + i])
-            elif steps[step, 1] == 4:
-                for i in range(lanes):
-                    work[to + i] = work[a + i] + work[b + i] + work[c + i]
-            else:
-                for i in range(lanes):
-                    work[to + i] = work[a + i] + work[b + i]
-        total = results[0]
+def mark_present(cells: Array, out: Array) -> None:
+    for i in range(unsigned(len(cells))):
+        out[i] = cells[i] == cells[i]
+
+
+@kernel
+def box_sum(work: Array, floor: Any, divisor: Array, out: Array, *program: Any) -> None:
+    """Each window's sum, over `divisor` unless that is empty. A cell that is NaN or below `floor` counts as `floor`."""
+    zeros, ahead, addresses, long = program
+    for i in range(unsigned(zeros), unsigned(len(work))):
+        work[i] = 0
+    for first in range(0, len(out), SUM_BLOCK):
+        start, length = unsigned(first), unsigned(min(SUM_BLOCK, len(out) - first))
+        for step in range(len(ahead)):
+            done = ahead[step] * long[step, 0] if first else unsigned(0)
+            to, a, b, c, d = _addresses(addresses, long, step, start + done)
+            for i in range(_rounded(length + ahead[step] - done)):
+                work[to + i] = _added(work, a + i, b + i, c + i, d + i, floor)
+        _, a, b, c, d = _addresses(addresses, long, len(ahead), start)
         for i in range(length):
-            out[start + i] = work[total + i] / divisor[start + i] if len(divisor) else work[total + i]
+            total = _added(work, a + i, b + i, c + i, d + i, floor)
+            out[start + i] = total / divisor[start + i] if len(divisor) else total
 
 
 @kernel
@@ -75,7 +76,7 @@ def sorted_mean(
                 cell = cells[source + i]
                 work[to + i] = cell if cell == cell else infinity  # Missing cells sort to the end.
         for step in range(len(steps)):
-            lesser, greater, a, b = steps[step, 2], steps[step, 3], steps[step, 4], steps[step, 5]
+            lesser, greater, a, b = steps[step, 1], steps[step, 2], steps[step, 3], steps[step, 4]
             for i in range(_rounded(length + steps[step, 0])):
                 x, y = work[a + i], work[b + i]
                 work[lesser + i] = x if x < y else y
@@ -110,7 +111,7 @@ def rank_count(cells: Array, offsets: Array, tested: Array, multiplier: Array, s
 
     That is the order statistic's decision without a sort. Most windows fail after a few cells, and the rest go on alone.
     """
-    block, group = 1024, 8
+    block = 1024
     left = np.empty(block, np.int32)
     for first in range(0, len(out), block):
         start, length = unsigned(first), unsigned(min(block, len(out) - first))
@@ -118,15 +119,16 @@ def rank_count(cells: Array, offsets: Array, tested: Array, multiplier: Array, s
             allowed = spare[start + i]
             left[i] = allowed if tested[start + i] > 0 else np.int32(-1)
         done, alive = 0, np.int32(length)
-        while done + group <= len(offsets) and 32 * alive > block:
+        while done + _GROUP <= len(offsets) and 32 * alive > block:
             alive = np.int32(0)
+            some = to_fixed_tuple(offsets[done:], _GROUP)
             for i in range(length):
                 cell, gain, still = tested[start + i], multiplier[start + i], left[i]
-                for j in range(group):
-                    still = np.int32(still - (cells[start + offsets[unsigned(done + j)] + i] * gain >= cell))
+                for offset in some:
+                    still = np.int32(still - (cells[start + offset + i] * gain >= cell))
                 left[i] = still
                 alive = np.int32(alive + (still >= 0))
-            done += group
+            done += _GROUP
         for i in range(length if alive else unsigned(0)):
             if left[i] >= 0:
                 cell, gain, still = tested[start + i], multiplier[start + i], left[i]
@@ -187,6 +189,28 @@ def factorize(codes: Array, size: int, distinct: Array) -> int:
             found += 1
         codes[i] = table[slot]
     return found
+
+
+@kernel
+def _addresses(addresses: Array, long: Array, step: int, start: Any) -> tuple[Any, ...]:
+    at, moves = addresses[step], long[step]
+    return (
+        at[0] + moves[0] * start,
+        at[1] + moves[1] * start,
+        at[2] + moves[2] * start,
+        at[3] + moves[3] * start,
+        at[4] + moves[4] * start,
+    )
+
+
+@kernel
+def _added(work: Array, a: Any, b: Any, c: Any, d: Any, floor: Any) -> Any:
+    return (_raised(work[a], floor) + _raised(work[b], floor)) + (_raised(work[c], floor) + _raised(work[d], floor))
+
+
+@kernel
+def _raised(cell: Any, floor: Any) -> Any:
+    return cell if cell > floor else floor
 
 
 @kernel(inline="always")

@@ -27,7 +27,7 @@ EXP_SERIES = {
 
 @kernel
 def split_log(cells: Array, series: tuple[float, ...], octaves: Array, rest: Array) -> None:
-    """log2 of positive cells, as a whole number and a rest within ±1/2. The rest of NaN or infinity is the same."""
+    """log2 of positive cells, as a whole number and a rest within ±1/2. NaN gives zeros, and infinity an infinite rest."""
     for i in range(unsigned(len(cells))):
         cell = np.float64(cells[i])
         bits = np.float64(cell).view(np.int64)
@@ -35,7 +35,7 @@ def split_log(cells: Array, series: tuple[float, ...], octaves: Array, rest: Arr
         near_one = np.int64(bits - (whole << _FRACTION_BITS)).view(np.float64)
         s = (near_one - 1) / (near_one + 1)
         octaves[i] = np.int32(whole) if cell < np.inf else np.int32(0)
-        rest[i] = s * _polynomial(series, s * s) if cell < np.inf else cell
+        rest[i] = s * _polynomial(series, s * s) if cell < np.inf else (cell if cell == cell else 0.0)
 
 
 @kernel

@@ -9,7 +9,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from echotrack.detection.power import NEGATIVE, precision, write_power
 from echotrack.detection.sliding import kernels, logarithms, programs
-from echotrack.detection.sliding.cases import Case, Cases, box_sum, complete_cases
+from echotrack.detection.sliding.cases import Case, Cases, complete_cases
 from echotrack.detection.sliding.tiles import Tile, part_of, scratch
 from echotrack.detection.statistics import CensoredMean, GeometricMean, Mean, OfHalves, OfRanks, Statistic
 from echotrack.errors import InputError
@@ -27,7 +27,8 @@ class Patch:
     ) -> None:
         self.tile, self.statistic, self.dtype = tile, statistic, precision(values.dtype)
         self.layout = layout = tile.layout
-        self.cells = scratch("cells", layout.size, self.dtype)
+        self._work = scratch("cells", layout.room, self.dtype)
+        self.cells = self._work[: layout.size]
         padded = self.cells.reshape(layout.padded)
         for gap in layout.gaps:
             padded[gap] = np.nan
@@ -60,7 +61,7 @@ class Patch:
             self._level = level = self.array("level")
             window = self.layout.window
             if isinstance(self.statistic, Mean):
-                box_sum(self.layout, self.cells, window.boxes, level, self.cases.count)
+                self.layout.box_sum(self._work, window.boxes, level, self.cases.count)
             elif isinstance(self.statistic, GeometricMean):
                 self._geometric_mean(level)
             elif isinstance(self.statistic, OfHalves):
@@ -88,18 +89,18 @@ class Patch:
         return out
 
     def _geometric_mean(self, out: Array) -> None:
-        logs = [scratch(name, self.layout.size, self.dtype) for name in ("octaves", "rest")]
+        logs = [scratch(name, self.layout.room, self.dtype) for name in ("octaves", "rest")]
         logarithms.split_log(self.cells, logarithms.LOG_SERIES[self.dtype.itemsize], *logs)
-        octaves = box_sum(self.layout, logs[0], self.layout.window.boxes, self.array("other"))
-        rest = box_sum(self.layout, logs[1], self.layout.window.boxes, logs[0][: len(out)])
+        octaves = self.layout.box_sum(logs[0], self.layout.window.boxes, self.array("other"), floor=-np.inf)
+        rest = self.layout.box_sum(logs[1], self.layout.window.boxes, logs[0][: len(out)], floor=-np.inf)
         logarithms.join_mean(octaves, rest, self.cases.count, logarithms.EXP_SERIES[self.dtype.itemsize], out)
 
     def _choose_half(self, statistic: OfHalves, out: Array) -> None:
         assert self.cases.leading is not None
         first, second = self.layout.window.halves
         trailing = np.subtract(self.cases.count, self.cases.leading, out=self.array("trailing"))
-        box_sum(self.layout, self.cells, first, out, self.cases.leading)
-        statistic.choose(out, box_sum(self.layout, self.cells, second, self.array("other"), trailing), out=out)
+        self.layout.box_sum(self._work, first, out, self.cases.leading)
+        statistic.choose(out, self.layout.box_sum(self._work, second, self.array("other"), trailing), out=out)
 
     def _sorted_mean(self, statistic: OfRanks | CensoredMean, out: Array) -> None:
         window = self.layout.window

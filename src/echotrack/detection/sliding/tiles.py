@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from echotrack.detection.window import Window
+from echotrack.detection.sliding import kernels, programs
+from echotrack.detection.window import Box, Window
 
 TILE_CELLS = 2**18
 
@@ -30,7 +31,8 @@ class Layout:
         """`gaps` are the parts of the halo that lie beyond the array, and `margins` are the rest."""
         self.window, self.shape = window, shape
         halo = reach_of(window, len(shape))
-        self.padded = _padded(shape, halo)
+        *rows, row = exact = _padded(shape, halo)
+        self.padded = (*rows, row + -row % 16 * (window.ndim > 1))  # Rows that start at a cache line add faster.
         self.margins = tuple((reach - before, reach - after) for reach, (before, after) in zip(halo, gaps, strict=True))
         self.size = math.prod(self.padded)
         self.all_strides = tuple(math.prod(self.padded[axis + 1 :]) for axis in range(len(shape)))
@@ -38,16 +40,34 @@ class Layout:
         self.centre = sum(reach * stride for reach, stride in zip(window.reach, self.strides, strict=True))
         self.windows = self.size - 2 * self.centre
         self.idle = [_along(axis, slice(length, None)) for axis, length in enumerate(shape)][-window.ndim :]
-        inside = [slice(before, length - after) for (before, after), length in zip(gaps, self.padded, strict=True)]
+        inside = [slice(before, length - after) for (before, after), length in zip(gaps, exact, strict=True)]
         self.inside = tuple(inside)
-        self.gaps = [_along(axis, slice(part.start)) for axis, part in enumerate(inside) if gaps[axis][0]]
-        self.gaps += [_along(axis, slice(part.stop, None)) for axis, part in enumerate(inside) if gaps[axis][1]]
+        self.gaps = [_along(axis, slice(part.start)) for axis, part in enumerate(inside) if part.start]
+        self.gaps += [
+            _along(axis, slice(part.stop, None)) for axis, part in enumerate(inside) if part.stop < self.padded[axis]
+        ]
         self.missing = self.size - math.prod(part.stop - part.start for part in inside)
 
     @cached_property
     def offsets(self) -> NDArray[np.uint64]:
         """Of the reference cells, from the start of a window."""
         return np.asarray(self.window.offsets @ self.strides + self.centre, np.uint64)
+
+    @cached_property
+    def room(self) -> int:
+        """The length of an array that holds the tile, and after it the work of any of its sums."""
+        return max(self._summing(boxes).size for boxes in (self.window.boxes, *self.window.halves))
+
+    def _summing(self, boxes: tuple[Box, ...]) -> programs.Summing:
+        return programs.summing(boxes, self.strides, self.centre, self.size)
+
+    def box_sum(
+        self, work: Array, boxes: tuple[Box, ...], out: Array, over: Array | None = None, floor: float = 0
+    ) -> Array:
+        """Fill `out` with each window's sum over the boxes, of the tile at the start of `work`. NaN counts as `floor`."""
+        size, *program = self._summing(boxes)
+        kernels.box_sum(work[:size], work.dtype.type(floor), out[:0] if over is None else over, out, *program)
+        return out
 
     def crop(self, flat: Array) -> Array:
         """A view, shaped like the tile, of an array with one value a window."""
