@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
-from echotrack.detection.laws import law
+from echotrack.detection.laws.law import Table
 from echotrack.detection.learning.sample import spread_over
 from echotrack.detection.ratio import RatioLaw
 from echotrack.errors import InputError
@@ -51,7 +51,7 @@ class Region:
     def ratio_law(self, n: int) -> RatioLaw:
         """The law of cell / level for a cell that has n reference cells."""
         # Cells at edges have hundreds of different n, and close ones can share a law.
-        return _ratio_law(self, max(0, round(STEPS_AN_OCTAVE * math.log2(self.references / n))))
+        return _ratio_law(self, round(STEPS_AN_OCTAVE * math.log2(self.references / n)))
 
     @property
     def excess_db(self) -> float:
@@ -67,15 +67,16 @@ class Region:
 
 @lru_cache(maxsize=1024)
 def _ratio_law(region: Region, steps: int) -> RatioLaw:
-    table = law.Table.of_quantiles(np.array(region.ratio_db) / DECIBELS, SCORES)
-    if steps:
-        # A level from fewer cells has a further error, skewed like the mean of a few cells of noise.
-        shape = region.width**2 * region.references / region.level_variance / (2 ** (steps / STEPS_AN_OCTAVE) - 1)
-        shape = max(shape, 0.25)
-        table = law.product(
-            table, -region.width * np.log(special.gammaincinv(shape, special.ndtr(-law.SCORES)) / shape)
-        )
-    return RatioLaw(table, region.mean)
+    """The law with so many steps fewer reference cells than usual, or more if negative."""
+    log_ratio = np.array(region.ratio_db) / DECIBELS
+    usual = region.level_variance / region.references
+    actual = usual * 2 ** (steps / STEPS_AN_OCTAVE)
+    # Over a short stretch the law is normal, so variances add. The level is also skewed, like a mean of a few cells.
+    slope = np.gradient(log_ratio, SCORES)
+    variance = np.maximum(slope**2 + actual - usual, 0.8 * slope**2) + 1e-12
+    skew = max(actual**2 - usual**2, 0) / (region.width * variance)
+    log_ratio += SCORES * (np.sqrt(variance) - slope) + skew * np.maximum(SCORES, 0) ** 2 / 8
+    return RatioLaw(Table.of_quantiles(log_ratio, SCORES), region.mean)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,8 +1,11 @@
 """The parts of a frame that have clutter of their own. A part that stands out for its echoes must not get a law."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
+from echotrack.detection.learning.correlation import scattered
 from echotrack.detection.learning.histogram import Histogram
 from echotrack.detection.learning.ratios import Ratios
 from echotrack.detection.learning.splitting import FEWEST_CELLS, SHARES, Part, split
@@ -11,8 +14,9 @@ NEGLIGIBLE = np.array([0.09, 0.045, 0.03])  # widths, at SHARES. The last is 25%
 QUANTILE_ERRORS = np.array([3.2, 1.4, 1.3])  # widths, at SHARES, times the root of the number of cells
 LONG_ROWS = 16  # for a window that does not span rows
 CROWDED = 0.1  # the share of a part that is extended echoes
-LUMPY = 1.6  # how many times likelier than chance a high cell is near another
+LUMPY = 2.0  # how many times likelier than chance a high cell is near another
 BRIGHTER = 1.5  # than both sides, in power
+STEEPEST = 8.0  # the fall in power from one cell to the next that is natural at the start of a range axis
 SPIKIER = 1.15  # than the whole frame, in width
 FEWEST_FRAMES = 4  # for a ridge to show that it stays
 
@@ -58,14 +62,23 @@ def _is_clutter(part: Part, ratios: Ratios, clean: Ratios, long: tuple[int, ...]
 def _is_peak(part: Part, ratios: Ratios, long: tuple[int, ...]) -> bool:
     """Whether the part is narrower than the window and brighter than both its sides, as a wall or a target is."""
     for axis in range(max(0, 2 - ratios.window.ndim), 2):
-        run, side = part.runs[axis], long[axis] // 2
-        if part.shape[axis] < long[axis]:
-            strips = run, slice(max(0, run.start - side), run.start), slice(run.stop, run.stop + side)
-            cells = [ratios.power[..., *((part.runs[0], strip) if axis else (strip, part.runs[1]))] for strip in strips]
-            middle, *sides = (np.median(some) if (some := strip[strip > 0]).size else 0 for strip in cells)
-            if middle > BRIGHTER * max(sides):
-                return True
+        start, stop, side = part.runs[axis].start, part.runs[axis].stop, long[axis] // 2
+        if stop - start >= long[axis]:
+            continue
+        lines = np.moveaxis(ratios.power, axis - 2, -1)[..., part.runs[1 - axis], :]
+        before = (
+            _typical(lines[..., max(0, start - side) : start])
+            if start
+            else STEEPEST * _typical(lines[..., stop : stop + 1])
+        )
+        if _typical(lines[..., start:stop]) > BRIGHTER * max(before, _typical(lines[..., stop : stop + side])):
+            return True
     return False
+
+
+def _typical(power: NDArray[Any]) -> float:
+    cells = power.flat[scattered(power.size, 1000)]
+    return float(np.median(cells[cells > 0])) if (cells > 0).any() else 0.0
 
 
 def _is_even(part: Part, ratios: Ratios) -> bool:
@@ -73,6 +86,7 @@ def _is_even(part: Part, ratios: Ratios) -> bool:
     high = (ratios.log_ratio[..., *part.runs] > part.histogram.exceeded_by(SHARES[-1])).reshape(-1, *part.shape)
     for axis, lag in enumerate([1, *(max(2, guard) for guard in (0, *ratios.window.guard)[-2:])]):
         line = np.moveaxis(high, axis, 0)
-        if np.count_nonzero(line[lag:] & line[:-lag]) > LUMPY * SHARES[-1] * np.count_nonzero(line[lag:]):
+        by_chance = SHARES[-1] * np.count_nonzero(line[lag:])
+        if np.count_nonzero(line[lag:] & line[:-lag]) > LUMPY * by_chance + 2 * np.sqrt(by_chance):
             return False
     return True

@@ -13,7 +13,7 @@ from echotrack.detection.learning.histogram import Histogram, histograms
 SHARES = np.array([0.9, 0.5, 0.1])  # of the cells above the three levels at which parts are compared
 FEWEST_CELLS = 1000  # independent ones, in a part
 SIGNIFICANT = 50.0  # chi-square
-MOST_PARTS = 64
+MOST_PARTS = 128
 CHUNKS = 16
 MEDIAN_CHI_SQUARE = 2.37  # with three degrees of freedom
 
@@ -40,11 +40,19 @@ def split(frames: NDArray[np.float32], whole: Histogram, clump: float, long: tup
         part = waiting.popleft()
         (rows, columns), cuts = part.runs, []
         levels = part.histogram.exceeded_by(SHARES).astype(np.float32)
-        for axis, tally in enumerate(_tally(frames, rows.start, rows.stop, columns.start, columns.stop, levels)):
-            totals = tally.cumsum(axis=1, dtype=np.int64).T.copy()
+        tallies = _tally(frames, rows.start, rows.stop, columns.start, columns.stop, levels)
+        running = [tally.cumsum(axis=1, dtype=np.int64).T.copy() for tally in tallies]
+        for axis, totals in enumerate(running):
             shortest = 1 if part.shape[1 - axis] >= long[1 - axis] else long[axis]
             score, start, stop = _oddest_strip(totals, FEWEST_CELLS * clump, shortest)
-            cuts.append((score / max(clump, _unevenness(totals)), axis, start, stop))
+            cuts.append(
+                (
+                    score / max(clump, _unevenness(totals if len(totals) > CHUNKS else running[1 - axis])),
+                    axis,
+                    start,
+                    stop,
+                )
+            )
         score, axis, start, stop = max(cuts)
         if score < SIGNIFICANT:
             parts.append(part)

@@ -19,11 +19,11 @@ Array = NDArray[np.float64]
 BIN_EDGES = 2.5 * np.expm1(0.05 * np.arange(60))  # in widths above the median
 
 # The parameters are ln P(z > 0), ln a, ln c and logit ξ. The prior has a sharp peak at noise, and a broad base.
-PEAK, BASE = np.array([0.05, 0.1, 0.05, 0.4]), np.array([0.4, 0.4, 0.4, 1.5])
+PEAK, BASE = np.array([0.05, 0.1, 0.05, 0.4]), np.array([0.4, 0.4, 0.3, 1.5])
 BASE_PENALTY = 3.0
 NUDGE = 1e-5
 NUDGES = np.vstack([np.zeros(4), NUDGE * np.eye(4)])
-TOLERANCE = (0.02, 0.3)
+MOST_DOUBT = 0.1  # of a quantile's height above the median. To hedge more would blind a detector fitted on few cells.
 
 
 class Ladder(NamedTuple):
@@ -52,6 +52,7 @@ class Tail(NamedTuple):
         nudged = _quantile(special.log_ndtr(-scores), self.parameters + NUDGES)
         gradient = (nudged[1:] - nudged[0]) / NUDGE
         doubt = np.einsum("is,ij,js->s", gradient, self.covariance, gradient)
+        doubt = np.minimum(doubt, (MOST_DOUBT * nudged[0]) ** 2)
         slope = np.gradient(nudged[0], scores)
         return np.asarray(self.median + self.width * (nudged[0] + scores * (np.sqrt(slope**2 + doubt) - slope)))
 
@@ -70,7 +71,7 @@ def fit_tail(histogram: Histogram, clumping: float, references: float) -> Tail:
         z=BIN_EDGES[:used],
         counts=-np.diff(above, append=0) * independent,
         cells=independent,
-        tolerance=TOLERANCE[0] + TOLERANCE[1] * above,
+        tolerance=0.01 + 0.3 * np.sqrt(above),  # The far tail matters most.
         noise=_noise(width, references / clumping),
     )
 
@@ -92,7 +93,7 @@ def fit_tail(histogram: Histogram, clumping: float, references: float) -> Tail:
 def _noise(width: float, references: float) -> Array:
     """The parameters of noise with as many looks as give this width. With very many it is log-normal."""
     single = min(width, 1 / width)
-    plateau = 0.135 * 0.1**single + 1 / (references + 2)
+    plateau = 0.135 * 0.04 ** min(width, 1) + 1 / (references + 2)
     return np.array([np.log(0.5), np.log(0.69), np.log(0.66 + 0.31 * single), special.logit(plateau)])
 
 
