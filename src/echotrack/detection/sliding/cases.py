@@ -28,8 +28,8 @@ class Cases:
         self.layout, self.labels = layout, labels
         self._array = (lambda name, size, dtype: np.empty(size, dtype)) if kept else scratch
         self._spread: dict[str, tuple[object, Array]] = {}
-        present = scratch("present", layout.room, cells.dtype)
-        kernels.mark_present(cells, present)
+        present = scratch("addends", layout.room, cells.dtype)
+        kernels.addends(cells, True, present)
         self.count = self._count("count", present, layout.window.boxes)
         self.leading = self._count("leading", present, layout.window.halves[0]) if halves else None
 

@@ -36,14 +36,16 @@ def drop_zeros(cells: Array) -> None:
 
 
 @kernel
-def mark_present(cells: Array, out: Array) -> None:
+def addends(cells: Array, counting: bool, out: Array) -> None:
+    """Zero for a missing cell. For any other, itself, or 1 when counting."""
+    zero, one = cells.dtype.type(0), cells.dtype.type(1)
     for i in range(unsigned(len(cells))):
-        out[i] = cells[i] == cells[i]
+        out[i] = (one if counting else cells[i]) if cells[i] == cells[i] else zero
 
 
 @kernel
-def box_sum(work: Array, floor: Any, divisor: Array, out: Array, *program: Any) -> None:
-    """Each window's sum, over `divisor` unless that is empty. A cell that is NaN or below `floor` counts as `floor`."""
+def box_sum(work: Array, divisor: Array, out: Array, *program: Any) -> None:
+    """Each window's sum, over `divisor` unless that is empty. `work` starts with the tile, which holds no NaN."""
     zeros, ahead, addresses, long = program
     for i in range(unsigned(zeros), unsigned(len(work))):
         work[i] = 0
@@ -53,10 +55,10 @@ def box_sum(work: Array, floor: Any, divisor: Array, out: Array, *program: Any) 
             done = ahead[step] * long[step, 0] if first else unsigned(0)
             to, a, b, c, d = _addresses(addresses, long, step, start + done)
             for i in range(_rounded(length + ahead[step] - done)):
-                work[to + i] = _added(work, a + i, b + i, c + i, d + i, floor)
+                work[to + i] = (work[a + i] + work[b + i]) + (work[c + i] + work[d + i])
         _, a, b, c, d = _addresses(addresses, long, len(ahead), start)
         for i in range(length):
-            total = _added(work, a + i, b + i, c + i, d + i, floor)
+            total = (work[a + i] + work[b + i]) + (work[c + i] + work[d + i])
             out[start + i] = total / divisor[start + i] if len(divisor) else total
 
 
@@ -201,16 +203,6 @@ def _addresses(addresses: Array, long: Array, step: int, start: Any) -> tuple[An
         at[3] + moves[3] * start,
         at[4] + moves[4] * start,
     )
-
-
-@kernel
-def _added(work: Array, a: Any, b: Any, c: Any, d: Any, floor: Any) -> Any:
-    return (_raised(work[a], floor) + _raised(work[b], floor)) + (_raised(work[c], floor) + _raised(work[d], floor))
-
-
-@kernel
-def _raised(cell: Any, floor: Any) -> Any:
-    return cell if cell > floor else floor
 
 
 @kernel(inline="always")

@@ -29,11 +29,10 @@ class Patch:
         self.layout = layout = tile.layout
         self._work = scratch("cells", layout.room, self.dtype)
         self.cells = self._work[: layout.size]
-        padded = self.cells.reshape(layout.padded)
-        for gap in layout.gaps:
-            padded[gap] = np.nan
+        self._padded = self.cells.reshape(layout.padded)
+        self._fill_gaps(np.nan)
         for to, source in tile.copies:
-            write_power(values[source], scale, padded[to])
+            write_power(values[source], scale, self._padded[to])
         missing, zeros, negative = kernels.survey(self.cells)
         if negative:
             raise InputError(NEGATIVE)
@@ -43,7 +42,8 @@ class Patch:
             kernels.drop_zeros(self.cells)
             missing += zeros
         halves, labels = isinstance(statistic, OfHalves), part_of(labels, tile.core)
-        if missing == layout.missing:
+        self._complete = missing == layout.missing
+        if self._complete:
             self.cases = complete_cases(layout, self.dtype, halves, labels)
         else:
             self.cases = Cases(layout, self.cells, halves, labels)
@@ -61,7 +61,7 @@ class Patch:
             self._level = level = self.array("level")
             window = self.layout.window
             if isinstance(self.statistic, Mean):
-                self.layout.box_sum(self._work, window.boxes, level, self.cases.count)
+                self.layout.box_sum(self._addends(), window.boxes, level, self.cases.count)
             elif isinstance(self.statistic, GeometricMean):
                 self._geometric_mean(level)
             elif isinstance(self.statistic, OfHalves):
@@ -88,19 +88,33 @@ class Patch:
             out[places] = self.statistic.for_cells(case.n, self.layout.window.size, case.leading)(cells)
         return out
 
+    def _addends(self) -> Array:
+        """The cells with zeros for NaN, and room for their sums. Most tiles need no copy for it."""
+        if self._complete:
+            self._fill_gaps(0)
+            return self._work
+        addends = scratch("addends", self.layout.room, self.dtype)
+        kernels.addends(self.cells, False, addends)
+        return addends
+
+    def _fill_gaps(self, value: float) -> None:
+        for gap in self.layout.gaps:
+            self._padded[gap] = value
+
     def _geometric_mean(self, out: Array) -> None:
         logs = [scratch(name, self.layout.room, self.dtype) for name in ("octaves", "rest")]
         logarithms.split_log(self.cells, logarithms.LOG_SERIES[self.dtype.itemsize], *logs)
-        octaves = self.layout.box_sum(logs[0], self.layout.window.boxes, self.array("other"), floor=-np.inf)
-        rest = self.layout.box_sum(logs[1], self.layout.window.boxes, logs[0][: len(out)], floor=-np.inf)
+        octaves = self.layout.box_sum(logs[0], self.layout.window.boxes, self.array("other"))
+        rest = self.layout.box_sum(logs[1], self.layout.window.boxes, logs[0][: len(out)])
         logarithms.join_mean(octaves, rest, self.cases.count, logarithms.EXP_SERIES[self.dtype.itemsize], out)
 
     def _choose_half(self, statistic: OfHalves, out: Array) -> None:
         assert self.cases.leading is not None
         first, second = self.layout.window.halves
         trailing = np.subtract(self.cases.count, self.cases.leading, out=self.array("trailing"))
-        self.layout.box_sum(self._work, first, out, self.cases.leading)
-        statistic.choose(out, self.layout.box_sum(self._work, second, self.array("other"), trailing), out=out)
+        addends = self._addends()
+        self.layout.box_sum(addends, first, out, self.cases.leading)
+        statistic.choose(out, self.layout.box_sum(addends, second, self.array("other"), trailing), out=out)
 
     def _sorted_mean(self, statistic: OfRanks | CensoredMean, out: Array) -> None:
         window = self.layout.window

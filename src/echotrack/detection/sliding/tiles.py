@@ -14,6 +14,7 @@ from echotrack.detection.sliding import kernels, programs
 from echotrack.detection.window import Box, Window
 
 TILE_CELLS = 2**18
+ROW = 64
 
 Slices = tuple[slice, ...]
 Margins = tuple[tuple[int, int], ...]  # numbers of cells before and after, along each axis
@@ -61,12 +62,10 @@ class Layout:
     def _summing(self, boxes: tuple[Box, ...]) -> programs.Summing:
         return programs.summing(boxes, self.strides, self.centre, self.size)
 
-    def box_sum(
-        self, work: Array, boxes: tuple[Box, ...], out: Array, over: Array | None = None, floor: float = 0
-    ) -> Array:
-        """Fill `out` with each window's sum over the boxes, of the tile at the start of `work`. NaN counts as `floor`."""
+    def box_sum(self, work: Array, boxes: tuple[Box, ...], out: Array, over: Array | None = None) -> Array:
+        """Fill `out` with each window's sum over the boxes, of the tile at the start of `work`."""
         size, *program = self._summing(boxes)
-        kernels.box_sum(work[:size], work.dtype.type(floor), out[:0] if over is None else over, out, *program)
+        kernels.box_sum(work[:size], out[:0] if over is None else over, out, *program)
         return out
 
     def crop(self, flat: Array) -> Array:
@@ -105,7 +104,7 @@ def tiles(shape: tuple[int, ...], window: Window, cells: int, margins: Margins |
 def _cut(shape: Sequence[int], reach: Sequence[int], cells: int) -> list[Slices]:
     """Halve an array again and again, along the axis whose halo costs least."""
     size = [max(length, 1) for length in shape]
-    cost = [*reach[:-1], reach[-1] + 64]  # Short rows are slow to copy.
+    cost = [*reach[:-1], reach[-1] + ROW]  # Short rows are slow to copy.
     while math.prod(_padded(size, reach)) > cells:
         axes = [axis for axis, length in enumerate(size) if length > max(4 * reach[axis], 1)]
         if not axes:
