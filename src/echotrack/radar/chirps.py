@@ -15,7 +15,8 @@ from echotrack.radar.angles import AngleFinder
 from echotrack.radar.axes import Axis
 from echotrack.radar.merging import Hits
 from echotrack.radar.profiles import RangeRecording
-from echotrack.radar.spectra import FEWEST_POINTS, range_doppler, total_power, without_sidelobes
+from echotrack.radar.sidelobes import without_sidelobes
+from echotrack.radar.spectra import FEWEST_POINTS, range_doppler, total_power
 from echotrack.radar.stacks import Stack
 
 LIGHT = 299_792_458.0  # m/s
@@ -78,7 +79,8 @@ class ChirpRecording(RangeRecording):
 
     def measure(self, index: int, frame: xr.DataArray, hits: pd.DataFrame) -> pd.DataFrame:
         power = np.atleast_2d(frame.data)
-        cells = without_sidelobes(Hits.of(hits, frame.dims), power, self.stack.shape[2] if self._beat else 0)
+        samples = self.stack.shape[2] if self._beat else 0
+        cells = without_sidelobes(Hits.of(hits, frame.dims), power, samples, mirrored=self.stack.dtype.kind != "c")
         groups = self.merge(cells)
         if self.angles:
             spectrum = (frame if "spectrum" in frame.encoding else self.frame(index)).encoding["spectrum"]

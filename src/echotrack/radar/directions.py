@@ -19,6 +19,8 @@ _MOST_BEAMS = 2**21  # Formed at once, which bounds the memory.
 # do not. Errors of calibration, and the spread of one wide object, do neither.
 _LEAST_SHARE = 0.06
 _LEAST_EXPLAINED = 0.7
+_LEAST_APART = 0.5  # beams
+_MOST_STEPS = 12
 
 
 class Beamformer:
@@ -65,7 +67,7 @@ class Beamformer:
             if known is not None:
                 power /= np.maximum(1 - _beam_power(known * turn, weights), 0.05)
             direction += grid[power.argmax(axis=1)]
-        return direction / np.maximum(np.hypot(*direction.T), 1)[:, None], power.max(axis=1).astype(np.float64)
+        return _visible(direction), power.max(axis=1).astype(np.float64)
 
     def may_hide_more(self, unexplained: Floats, power: Floats, threshold: Floats) -> NDArray[np.bool_]:
         """Whether the power that the strongest echo leaves unexplained could be another echo."""
@@ -77,36 +79,46 @@ class Beamformer:
         Each must have more power than `threshold` in some cell.
         """
         accepted = directions = first[None]
-        unexplained = self._unexplained(snapshots, accepted)
-        while len(directions) < self._most_echoes:
-            directions = self._with_another(snapshots, directions)
-            power = self.powers(snapshots, directions).max(axis=0)
+        steering, _, rest = self._fit(snapshots, directions)
+        unexplained = _total_power(rest)
+        while len(directions) < self._most_echoes and _total_power(rest) > threshold:
+            another, _ = self.strongest(rest[None], np.linalg.qr(steering.T)[0].T)
+            directions = self._refine(snapshots, np.concatenate([directions, another]))
+            steering, amplitudes, rest = self._fit(snapshots, directions)
+            power = (np.abs(amplitudes) ** 2).max(axis=0)
             apart = np.linalg.norm((directions[:, None] - directions) / self.beam, axis=-1) + np.eye(len(directions))
-            if power.min() < max(threshold, _LEAST_SHARE * power.max()) or apart.min() < 0.5:
+            if power.min() < max(threshold, _LEAST_SHARE * power.max()) or apart.min() < _LEAST_APART:
                 break
-            left = self._unexplained(snapshots, directions)
-            if left < (1 - _LEAST_EXPLAINED) * unexplained:
-                accepted, unexplained = directions, left
+            if _total_power(rest) < (1 - _LEAST_EXPLAINED) * unexplained:
+                accepted, unexplained = directions, _total_power(rest)
         return accepted
 
     def powers(self, snapshots: Complexes, directions: Floats) -> Floats:
-        """The power (cells, echoes) of the echo from each direction in each snapshot, by least squares."""
-        return np.asarray(np.abs(snapshots @ np.linalg.pinv(self.steering(directions))) ** 2, np.float64)
+        """The power (cells, echoes) of the echo from each direction in each snapshot."""
+        return np.asarray(np.abs(self._fit(snapshots, directions)[1]) ** 2, np.float64)
 
-    def _with_another(self, snapshots: Complexes, directions: Floats) -> Floats:
-        """Alternating projection: each echo in turn is sought with the others taken out, until none moves."""
-        for _ in range(4 * (len(directions) + 1)):
-            rest, known = self._take_out(snapshots, directions)
-            found = np.concatenate([directions, self.strongest(rest[None], known)[0]])
-            directions = found[1:]
-        return found
+    def _fit(self, snapshots: Complexes, directions: Floats) -> tuple[Complexes, Complexes, Complexes]:
+        """The steering vectors, their amplitudes by least squares, and what they leave of the snapshots."""
+        steering = self.steering(directions)
+        overlap = steering.conj() @ steering.T + 1e-5 * np.eye(len(steering))  # Two directions may coincide.
+        amplitudes = np.linalg.solve(overlap, steering.conj() @ snapshots.T).T
+        return steering, amplitudes, snapshots - amplitudes @ steering
 
-    def _take_out(self, snapshots: Complexes, directions: Floats) -> tuple[Complexes, Complexes]:
-        known = np.linalg.qr(self.steering(directions).T)[0].T
-        return snapshots - snapshots @ known.conj().T @ known, known
-
-    def _unexplained(self, snapshots: Complexes, directions: Floats) -> float:
-        return float(np.linalg.norm(self._take_out(snapshots, directions)[0]) ** 2)
+    def _refine(self, snapshots: Complexes, directions: Floats) -> Floats:
+        """Gauss-Newton steps on all the directions at once, with the amplitudes projected out."""
+        for _ in range(_MOST_STEPS):
+            turning = (-1j * np.pi * self.places.T * self.steering(directions)[:, None]).reshape(directions.size, -1)
+            _, amplitudes, rest = self._fit(np.concatenate([snapshots, turning]), directions)
+            amplitudes = np.repeat(amplitudes[: len(snapshots)], 2, axis=1).conj().T
+            rest, turning = rest[: len(snapshots)], rest[len(snapshots) :].conj()
+            curvature = ((amplitudes @ amplitudes.conj().T) * (turning @ turning.conj().T)).real
+            curvature += 1e-6 * np.trace(curvature) * np.eye(directions.size)  # An array may have no height.
+            step = np.linalg.solve(curvature, ((amplitudes @ rest) * turning).real.sum(axis=1)).reshape(-1, 2)
+            size = np.abs(step / self.beam).max()
+            directions = directions + step / max(4 * size, 1)
+            if size < 0.005:
+                break
+        return _visible(directions)
 
     def _grid(self, steps: Floats) -> Floats:
         right, up = (np.arange(-count, count + 1) for count in steps * self.sees)
@@ -117,3 +129,12 @@ def _beam_power(snapshots: Complexes, weights: Complexes) -> NDArray[np.float32]
     """The power (n, beams) over all the cells of snapshots (n, cells, antennas)."""
     beams = (snapshots.reshape(-1, len(weights)) @ weights).reshape(*snapshots.shape[:2], weights.shape[1])
     return np.asarray((beams.real**2 + beams.imag**2).sum(axis=1))
+
+
+def _total_power(values: Complexes) -> float:
+    return float(np.vdot(values, values).real)
+
+
+def _visible(directions: Floats) -> Floats:
+    """The nearest directions that exist: noise can push a cosine past 1."""
+    return np.asarray(directions / np.maximum(np.hypot(*directions.T), 1)[:, None])

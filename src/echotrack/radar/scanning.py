@@ -29,7 +29,7 @@ class Spokes(NamedTuple):
 
 
 class ScanningRecording(StackRecording):
-    """Frames on the axes ("azimuth", "range"): a whole turn, or a sector."""
+    """Frames on the axes ("azimuth", "range"): a whole turn, or a sector. Azimuth includes the platform's heading."""
 
     def __init__(
         self,
@@ -64,18 +64,22 @@ class ScanningRecording(StackRecording):
         if spokes.valid is not None:
             power[~spokes.valid] = np.nan
         frame = self.labelled(power)
+        if spokes.azimuth is None and not self.platform:
+            return frame
+        azimuth = self.azimuths.values
         if spokes.azimuth is not None:
-            azimuths = self._azimuth_axis(_filled(spokes.azimuth, spokes.valid, 360 / len(power), period=360))
-            frame = frame.assign_coords(azimuth=("azimuth", azimuths.values, {"units": azimuths.unit}))
-        return frame
+            azimuth = self._azimuth_axis(_filled(spokes.azimuth, spokes.valid, 360 / len(power), period=360)).values
+        if self.platform:
+            azimuth = azimuth + self.platform.at(self._times(index, np.arange(len(power), dtype=np.float64)))[2]
+        return frame.assign_coords(azimuth=("azimuth", azimuth, {"units": self.azimuths.unit}))
 
     def measure(self, index: int, frame: xr.DataArray, hits: pd.DataFrame) -> pd.DataFrame:
         groups = self._merge(Hits.of(hits, frame.dims), frame.data)
         spoke, cell = groups.centre()
         time, ranges = self._times(index, spoke), self.ranges.at(cell)
         azimuth = Axis("azimuth", frame["azimuth"].to_numpy(), self.azimuths.step).at(spoke)
-        east, north, heading = self.platform.at(time) if self.platform else np.zeros((3, len(groups)))
-        azimuth = (azimuth + heading) % 360 if self.whole_turn or self.platform else azimuth
+        azimuth = azimuth % 360 if self.whole_turn or self.platform else azimuth
+        east, north = self.platform.at(time)[:2] if self.platform else np.zeros((2, len(groups)))
         ground = np.sqrt(np.maximum(ranges**2 - (self.options.mount_height or 0) ** 2, 0))
         x, y = to_xy(ground, np.radians(azimuth))
         spokes, cells = groups.extent()

@@ -1,4 +1,4 @@
-"""Range and Doppler transforms under a Hann window, and what that window does to a strong echo."""
+"""Range and Doppler transforms under a Hann window."""
 
 from functools import lru_cache
 from typing import Any
@@ -7,16 +7,10 @@ import numpy as np
 import scipy.fft
 from numpy.typing import NDArray
 
-from echotrack.geometry import Floats
-from echotrack.radar.linking import Integers
-from echotrack.radar.merging import Hits
-
 Spectrum = NDArray[np.complex64]
 
 FEWEST_POINTS = 4  # A window over fewer leaves nothing to transform.
-_MAIN_LOBE = 2  # Cells on each side of the peak.
-_BESIDE = np.array([-1, 1, 0, 0])
-_MOST_PEAKS = 64  # The sidelobes of weaker ones are not looked for.
+RESTORED = np.sqrt(12 / 7)  # The gain of a bin beside a removed constant, which took 5/12 of its noise along.
 
 
 def range_doppler(samples: NDArray[Any], *, beat: bool, keep_static: bool) -> Spectrum:
@@ -62,40 +56,5 @@ def _remove_constant(spectrum: Spectrum, circular: bool) -> None:
     """
     for beside in (1, -1) if circular else (1,):
         spectrum[beside] += spectrum[0] / 2
-        spectrum[beside] *= np.float32(np.sqrt(12 / 7))  # This bin has lost 5/12 of its noise with the constant.
+        spectrum[beside] *= np.float32(RESTORED)
     spectrum[0] = 0
-
-
-def without_sidelobes(hits: Hits, power: NDArray[Any], range_period: int) -> Hits:
-    """The hits that would still pass their thresholds without what leaks into them from stronger echoes.
-
-    Args:
-        power: The frame, shaped (Doppler, range).
-        range_period: The length of the range transform, or 0 if there was none.
-    """
-    amplitude, needed = np.sqrt(hits.power), np.sqrt(np.abs(hits.threshold))
-    strong = np.flatnonzero(amplitude > 3 * needed.min(initial=np.inf))
-    if not len(strong):
-        return hits
-    row, column = hits.row[strong, None], hits.column[strong, None]
-    around = power[(row + _BESIDE) % len(power), np.clip(column + _BESIDE[::-1], 0, power.shape[1] - 1)]
-    peaks = strong[~(around > power[row, column]).any(axis=1)]
-    leak = np.zeros_like(amplitude)
-    for peak in peaks[np.argsort(-amplitude[peaks])[:_MOST_PEAKS]]:
-        share = _envelope(hits.row - hits.row[peak], len(power)) * _envelope(
-            hits.column - hits.column[peak], range_period
-        )
-        leak += np.where(share < 1, share * amplitude[peak], 0)
-    return hits.take(amplitude - leak >= needed)
-
-
-def _envelope(offset: Integers, period: int) -> Floats:
-    """The most amplitude at this many cells from a peak, as a share of the peak's. It is 1 in the main lobe."""
-    return _envelopes(period)[offset] if period else np.asarray(np.abs(offset) <= _MAIN_LOBE, np.float64)
-
-
-@lru_cache(8)
-def _envelopes(period: int) -> Floats:
-    cells = np.minimum(np.arange(period), period - np.arange(period))
-    nearest = np.maximum(cells, _MAIN_LOBE) - 0.5  # The echo may lie half a cell from its peak, which then has 0.85.
-    return np.where(cells <= _MAIN_LOBE, 1.0, 1 / (0.85 * np.pi * nearest * (nearest**2 - 1)))

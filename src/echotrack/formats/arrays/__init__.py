@@ -15,7 +15,7 @@ from echotrack.formats.table import naming
 from echotrack.options import FrameOptions
 from echotrack.radar.recording import Recording
 
-__all__ = ["read", "variables"]
+__all__ = ["read"]
 
 
 def read(source: Any, options: FrameOptions) -> Recording:
@@ -24,10 +24,10 @@ def read(source: Any, options: FrameOptions) -> Recording:
         with naming("the array"):
             return Assembly(Contents(_in_memory(source), options.variable), options, ()).recording()
     with naming(source), damaged("it is cut off or damaged"):
-        return Assembly(Contents(variables(source), options.variable), options, (source,)).recording()
+        return Assembly(Contents(_in_file(source), options.variable), options, (source,)).recording()
 
 
-def variables(path: Path) -> dict[str, Variable]:
+def _in_file(path: Path) -> dict[str, Variable]:
     """The arrays in a file, which is known by its first bytes and not by its name."""
     with path.open("rb") as file:
         start = file.read(16)

@@ -8,6 +8,7 @@ import numpy as np
 import xarray as xr
 
 from echotrack.errors import InputError
+from echotrack.formats.arrays.layout import AXES
 from echotrack.formats.arrays.variables import Variable
 from echotrack.formats.described import SETTINGS
 from echotrack.geometry import Floats
@@ -90,7 +91,8 @@ class Contents:
         else:
             arrays = {name: item for name, item in self._variables.items() if item.dtype.kind in "iufc" and item.shape}
             names = [name for name in arrays if PurePosixPath(name).name in _DATA_NAMES and arrays[name].size > 1]
-            # Coordinates and settings are much smaller than what they describe.
+            arrays = {name: item for name, item in arrays.items() if PurePosixPath(name).name not in AXES} or arrays
+            # Other arrays that describe the data are much smaller than it.
             largest = max((item.size for item in arrays.values()), default=0)
             names = names or [name for name, item in arrays.items() if item.size * 4 >= largest]
         if len(names) != 1:

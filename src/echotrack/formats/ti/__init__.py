@@ -27,7 +27,8 @@ _FIRST_PACKET = (1).to_bytes(4, "little") + (1456).to_bytes(4, "little") + bytes
 def read(path: Path, options: FrameOptions) -> Recording:
     """The capture in a folder, or the one that a file is part of."""
     with naming(path):
-        path = _only_capture(path) if path.is_dir() else path
+        offered = sorted(path.glob("*.bin")) if path.is_dir() else [path]
+        path = offered[0]
         config = options.radar_config or _settings_beside(path)
         with naming(config.name):
             setup = read_setup(config)
@@ -37,6 +38,8 @@ def read(path: Path, options: FrameOptions) -> Recording:
                 settings = _waveform(setup, profile, len(transmitters)) | _board(setup, transmitters, receivers)
                 filled = described(options, settings)
         capture = _capture(path, setup, (loops, len(transmitters), len(receivers), profile.samples), options)
+        if set(offered) - set(capture.files):
+            raise InputError(f"it holds several captures. Name one of {', '.join(file.name for file in offered[:12])}.")
         count, left = divmod(sum(capture.sizes), capture.frame_bytes)
         if not count:
             raise InputError(f"it holds {left:,} bytes, but one frame of {config.name} takes {capture.frame_bytes:,}.")
@@ -63,13 +66,6 @@ def read(path: Path, options: FrameOptions) -> Recording:
             f"{config.name} asks for {setup.frames:,} frames, but there are {count:,}. Is it the right one?"
         )
     return recording
-
-
-def _only_capture(folder: Path) -> Path:
-    files = sorted(folder.glob("*.bin"))
-    if len({stem(file) for file in files}) > 1:
-        raise InputError(f"it holds several captures. Name one of {', '.join(file.name for file in files[:12])}.")
-    return files[0]
 
 
 def _settings_beside(path: Path) -> Path:
@@ -107,7 +103,7 @@ def _board(setup: Setup, transmitters: list[int], receivers: list[int]) -> dict[
     used = [4 * transmitter + receiver for transmitter in transmitters for receiver in receivers]
 
     def of_used(values: list[float]) -> Any:
-        return np.array(values)[used] if len(values) > max(used) else None
+        return np.array(values)[used] if len(values) > max(used, default=0) else None
 
     bias, *pairs = setup.board.get("compRangeBiasAndRxChanPhase", [0.0])
     real, imaginary, right, up, signs = map(
@@ -151,7 +147,7 @@ def _check_reading(capture: Capture, options: FrameOptions) -> None:
     """Refuse where the first frame contradicts a layout that the user has not confirmed."""
 
     def power(reading: Capture) -> Any:
-        return total_power(range_doppler(reading(0)[:1], beat=True, keep_static=True))[0].astype(np.float64) + 1e-9
+        return total_power(range_doppler(reading(0), beat=True, keep_static=True)).sum(axis=0, dtype=np.float64) + 1e-9
 
     def sharpness(profile: Any) -> float:
         return float((profile**2).sum() / profile.sum() ** 2)
@@ -159,9 +155,10 @@ def _check_reading(capture: Capture, options: FrameOptions) -> None:
     profile = power(capture)
     # The wrong layout scatters each echo over several ranges.
     other = replace(capture, lanes=6 - capture.lanes)
-    if not options.lanes and capture.shape[2] == 4 and sharpness(power(other)) > 2 * sharpness(profile):
+    if not options.lanes and capture.shape[2] == 4 and sharpness(power(other)) > 1.2 * sharpness(profile):
         raise InputError(
-            f"its settings imply {capture.lanes} lanes, but its samples look like {other.lanes}. Add --lanes {other.lanes}."
+            f"its settings imply {capture.lanes} lanes, but its samples look like {other.lanes}. "
+            f"Add --lanes {other.lanes}."
         )
     # The receiver's filter cuts off the last tenth of the ranges, which is where swapped I and Q put near echoes.
     tenth = len(profile) // 10
