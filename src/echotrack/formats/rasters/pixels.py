@@ -32,7 +32,7 @@ def stored(dataset: Any, band: int, window: Window) -> NDArray[Any]:
     gain, offset = dataset.scales[band - 1], dataset.offsets[band - 1]
     if (gain, offset) != (1, 0):
         values = values * gain + offset
-    values[missing] = np.nan
+    np.copyto(values, np.nan, where=missing)
     return values
 
 

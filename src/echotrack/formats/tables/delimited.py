@@ -117,7 +117,7 @@ def parse(text: str, layout: Layout, first_row: int) -> pd.DataFrame:
     separator, headings = layout.separator, layout.headings
     if separator == " ":
         text = re.sub(r"(?m)^ +| +(?= |\r?$)", "", text)
-    elif f'{separator} "' in text:
+    elif " " in text and f'{separator} "' in text:
         text = re.sub(rf'("[^"]*")|(?<={re.escape(separator)}) +(?=")', r"\1", text)
     # Some writers end each row with a separator, or the header alone.
     width = len(_fields(text.lstrip("\r\n")[: LONGEST_ROW // 16].partition("\n")[0], separator))

@@ -38,7 +38,7 @@ def standardise(cells: Cells, kind: names.Kind, options: TableOptions) -> Table:
     headings = [str(heading) for heading in cells.frame.columns]
     columns = [column for _, column in cells.frame.items()]
     meanings = names.interpret(headings, kind, options.columns or {})
-    numeric = [columns[i] for i, meant in meanings.items() if meant.units and not times.is_spelt_out(columns[i])]
+    numeric = [columns[index] for index, meant in meanings.items() if meant.units]
     decimal = options.decimal or values.decimal_mark(numeric, cells.separator)
     day = next((column for column in columns if names.words(str(column.name)) == ["date"]), None)
 

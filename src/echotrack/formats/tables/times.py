@@ -5,7 +5,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from echotrack.formats.tables.values import is_text, matches, numbers, refuse, text, tidy
+from echotrack.formats.tables.values import holds, is_text, matches, numbers, refuse, text, tidy
 from echotrack.geometry import Floats
 
 DAY = 86_400.0
@@ -14,7 +14,7 @@ _CLOCK = r"^(?P<h>\d{1,3}):(?P<m>[0-5]\d):(?P<s>[0-6]\d(?:\.\d*)?) ?(?P<half>[Aa
 _YEAR_LAST = r"^(\d\d?)[-/.](\d\d?)[-/.](\d{4})\b"
 
 
-def is_spelt_out(column: pd.Series) -> bool:
+def _is_spelt_out(column: pd.Series) -> bool:
     """Whether a column holds dates or clock times, and not plain numbers."""
     sample = text(column.iloc[:100]).drop_null() if is_text(column) else []
     return len(sample) > 0 and matches(sample, r"\d:\d|\d-\d\d?-\d|\d/\d|\d{8}T\d|\d\.\d\d?\.\d{4}").mean() >= 0.5
@@ -24,11 +24,11 @@ def seconds(column: pd.Series, unit: float | None, decimal: str, dates: str | No
     """Seconds, since 1970 (UTC) where there are dates. `day` is a column of dates to go with times of day."""
     if column.dtype.kind in "mM":
         values = _from_ticks(column)
-    elif not is_spelt_out(column):
+    elif not _is_spelt_out(column):
         values = _from_numbers(column, unit, decimal)
     else:
         cells = tidy(column)
-        if pc.any(pc.match_substring(cells, ",")).as_py():
+        if holds(cells, ","):
             cells = pc.replace_substring_regex(cells, r"(:\d\d),(\d)", r"\1.\2")
         if not matches(cells.drop_null()[:1], r"^\d+:").all():
             values = _from_dates(column, cells, dates)

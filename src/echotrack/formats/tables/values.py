@@ -1,6 +1,7 @@
 """The cells of one column as numbers, or as what they were."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from echotrack.errors import InputError
 from echotrack.geometry import Floats
 
 _MISSING = pa.array(["", "-", "--", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "<na>"], pa.large_string())
+_SAMPLE = 1000  # rows that usually settle the decimal mark
 _GROUPING = {"point": "[, ']", "comma": "[. ']"}
 _NUMBER = {
     mark: rf"(?i)^[+-]?(((\d+|[1-9]\d?\d?({_GROUPING[mark]}\d\d\d)+)({sign}\d*)?|{sign}\d+)(e[+-]?\d+)?|inf|infinity)$"
@@ -61,14 +63,13 @@ def matches(cells: pa.Array, pattern: str) -> np.ndarray:
 def decimal_mark(columns: Iterable[pd.Series], separator: str) -> str:
     """Whether the numbers of these columns are written with a decimal "point" or "comma"."""
     columns = [column for column in columns if is_text(column)]
-    with_comma = [column for column in columns if pc.any(pc.match_substring(text(column), ",")).as_py()]
+    if any(len(column) > _SAMPLE for column in columns) and (mark := _shown_mark(c.iloc[:_SAMPLE] for c in columns)):
+        return mark
+    with_comma = [column for column in columns if holds(text(column), ",")]
     if not with_comma:
         return "point"
-    fits = [[matches(tidy(column), _NUMBER[mark]) for mark in ("point", "comma")] for column in columns]
-    only_point = sum(np.count_nonzero(point & ~comma) for point, comma in fits)
-    only_comma = sum(np.count_nonzero(comma & ~point) for point, comma in fits)
-    if only_point or only_comma:
-        return "point" if only_point > only_comma else "comma"  # Cells that disagree are refused later.
+    if mark := _shown_mark(columns):
+        return mark
     if separator == ";":  # Which is used because the comma is taken.
         return "comma"
     for column in with_comma:
@@ -78,17 +79,31 @@ def decimal_mark(columns: Iterable[pd.Series], separator: str) -> str:
     return "point"
 
 
+def _shown_mark(columns: Iterable[pd.Series]) -> str | None:
+    """The mark of most cells that can be read in only one way. Any that disagree are refused later."""
+    lead = 0
+    for cells in map(tidy, columns):
+        lead += matches(cells, _NUMBER["point"]).sum() - matches(cells, _NUMBER["comma"]).sum()
+    return "point" if lead > 0 else "comma" if lead < 0 else None
+
+
+def holds(cells: pa.Array, part: str) -> bool:
+    """Whether any cell has this in it."""
+    return bool(pc.any(pc.match_substring(cells, part)).as_py())
+
+
 def numbers(column: pd.Series, decimal: str) -> Floats:
     """A new float64 array, with NaN where a value is missing."""
     if not is_text(column):
         if column.dtype.kind not in "iuf":
             raise InputError(f"column {column.name!r} holds {column.dtype}, not real numbers")
         return np.asarray(column.to_numpy(np.float64, copy=True, na_value=np.nan))
-    if decimal == "point":
-        try:
-            return np.array(text(column).cast(pa.float64()))
-        except pa.ArrowInvalid:
-            pass
+    cells = text(column)
+    with suppress(pa.ArrowInvalid):
+        if decimal == "point":
+            return np.array(cells.cast(pa.float64()))
+        if not holds(cells, "."):
+            return np.array(pc.replace_substring(cells, ",", ".").cast(pa.float64()))
     cells = tidy(column)
     other = "comma" if decimal == "point" else "point"
     fits, fits_other = matches(cells, _NUMBER[decimal]), matches(cells, _NUMBER[other])
@@ -125,4 +140,6 @@ def trimmed(column: pd.Series) -> pa.Array:
 
 def labels(cells: pa.Array) -> Any:
     """The text that the user wrote, as pandas keeps it."""
-    return pc.replace_substring_regex(cells, f"(?s)^'{FORMULA}", r"\1").to_pandas().array
+    if holds(cells, "'"):
+        cells = pc.replace_substring_regex(cells, f"(?s)^'{FORMULA}", r"\1")
+    return cells.to_pandas().array
