@@ -1,6 +1,7 @@
 """The sliding-window detector."""
 
 import math
+from copy import copy
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property, partial
 from numbers import Real
@@ -9,7 +10,7 @@ from typing import Any, Self
 
 from echotrack import threads
 from echotrack.detection import arrays, learning, saving, text
-from echotrack.detection.clutter import CLUTTER_LAWS, as_clutter
+from echotrack.detection.clutter import CLUTTER_LAWS, Family, as_clutter
 from echotrack.detection.learning import LearntClutter
 from echotrack.detection.power import SCALES, as_array, to_power
 from echotrack.detection.ratio import ratio_law
@@ -67,7 +68,7 @@ class Detector:
                 statistic.check(size)
         # A frozen dataclass can still tidy its own fields.
         vars(self).update(pfa=float(self.pfa), statistic=statistic, clutter=clutter)
-        vars(self).update(train=train, guard=guard, wrap=wrap)
+        vars(self).update(train=train, guard=guard, wrap=wrap, regions=copy(self.regions))
 
     @property
     def left_out(self) -> tuple[str, ...]:
@@ -89,11 +90,12 @@ class Detector:
         """
         forgotten = {name: None for name in self.learnt if name != "shape"}
         given = replace(self, learnt=(), **forgotten)
-        if "shape" in self.learnt:
+        if "shape" in self.learnt and isinstance(self.clutter, Family):
             given = replace(given, clutter=self.clutter.with_shape(None))
         if not given.left_out:
             return given
-        sample = learning.take_sample(_as_frames(frames), len(self.wrap), self._to_power, self.regions)
+        regions = self.clutter.layout if getattr(self.clutter, "layout_given", False) else self.regions
+        sample = learning.take_sample(_as_frames(frames), len(self.wrap), partial(to_power, scale=self.scale), regions)
         window = learning.choose_window(sample, given.train, given.guard, self.wrap)
         statistic, clutter = given._statistic_for(window), given.clutter
         statistic.check(window.size)
@@ -186,9 +188,6 @@ class Detector:
         if learnt and self.clutter.fixed_threshold is not None:
             return rules.Fixed(*common, self.clutter.fixed_threshold)
         return rules.ByRatio(*common, partial(_ratio_law, self.clutter))
-
-    def _to_power(self, values: Any) -> Any:
-        return to_power(values, self.scale)
 
     def _prepare(self, power: Any) -> tuple[Any, Any]:
         """The input as an array that suits the window, and the region of each cell."""

@@ -182,14 +182,17 @@ class Function(Statistic):
     function: Callable[..., Any]
 
     def _of(self, cells: Floats) -> Floats:
-        return np.asarray(self.function(cells, axis=-1), dtype=np.float64)
+        try:
+            return np.asarray(self.function(cells, axis=-1), dtype=np.float64)
+        except (TypeError, ValueError, IndexError) as error:
+            raise InputError(
+                f"The statistic {self} cannot be called as f(cells, axis=-1) on {cells.shape[-1]} cells "
+                f"(a window has fewer at an edge): {error}"
+            ) from error
 
     def check(self, n: int) -> None:
         cells = np.random.default_rng(0).exponential(size=(16, n))
-        try:
-            level = self(cells.copy())
-        except TypeError as error:
-            raise InputError(f"The statistic {self} cannot be called as f(cells, axis=-1): {error}") from error
+        level = self(cells.copy())
         if level.shape != cells.shape[:1] or not np.all((level > 0) & np.isfinite(level)):
             raise InputError(f"The statistic {self} must reduce the cells along `axis` to one positive number")
         if not all(np.allclose(self(cells * gain), level * gain, rtol=1e-5, atol=0) for gain in (1e-9, 3.0, 1e9)):
@@ -197,6 +200,9 @@ class Function(Statistic):
                 f"The statistic {self} does not scale with the data: f(c * cells) must be c * f(cells), "
                 "or the false-alarm rate would depend on the clutter's power"
             )
+
+    def __hash__(self) -> int:
+        return id(self.function)  # A callable object need not be hashable.
 
     def __repr__(self) -> str:
         return getattr(self.function, "__name__", repr(self.function))

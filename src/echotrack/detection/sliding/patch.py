@@ -38,7 +38,8 @@ class Patch:
             raise InputError(NEGATIVE)
         self.tested = self.cells[layout.centre : layout.centre + layout.windows]
         if zeros and (skip_zeros or isinstance(statistic, GeometricMean)):
-            self.tested = np.positive(self.tested, out=self.array("tested"))
+            if not skip_zeros:  # They have no logarithm, but can still be tested.
+                self.tested = np.positive(self.tested, out=self.array("tested"))
             kernels.drop_zeros(self.cells)
             missing += zeros
         halves, labels = isinstance(statistic, OfHalves), part_of(labels, tile.core)
