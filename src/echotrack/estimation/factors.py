@@ -48,7 +48,7 @@ def factorize(size: Size, cov: Floats, factor: Floats) -> None:
 
 @arithmetic
 def expand(size: Size, factor: Floats, cov: Floats) -> None:
-    """Write the covariance of a factor, exactly symmetric, into another array."""
+    """Write the covariance of a factor, exactly symmetric. They may be the same array."""
     n = len(size)
     weighted = scratch((n,))
     for j in range(n):

@@ -16,14 +16,26 @@ from numba.np.arrayobj import populate_array
 
 Size = Sized
 
+LONG_JOB = 1000
 LARGEST_FIXED = 9
 STACK_VALUES = 2 * LARGEST_FIXED * 2 * LARGEST_FIXED
 
 
 @cache
+def flexible(length: int) -> Size:
+    """A size that the compiler does not know, so that one compilation serves all lengths."""
+    return np.empty(length, np.uint8)
+
+
+@cache
 def fixed(length: int) -> Size:
-    """A size to pass to a kernel. Unrolling gains nothing on large ones, so they all share one compilation."""
-    return (0,) * length if length <= LARGEST_FIXED else np.empty(length, np.uint8)
+    """A size that the compiler knows, unless it is too large to gain from that."""
+    return (0,) * length if length <= LARGEST_FIXED else flexible(length)
+
+
+def suited(length: int, steps: int) -> Size:
+    """The size for a job of so many steps. A short job is not worth a compilation of its own."""
+    return fixed(length) if steps >= LONG_JOB else flexible(length)
 
 
 @intrinsic
@@ -55,3 +67,15 @@ def scratch(_: Any, shape: Any) -> Any:
 
 def _on_heap(shape: tuple[int, ...]) -> Any:
     return np.empty(shape)
+
+
+@intrinsic
+def borrowed(_: Any, array_type: Any) -> Any:
+    """A kernel's argument without its reference count, which every row taken from it would lock and change."""
+
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        array = context.make_array(array_type)(context, builder, arguments[0])
+        array.meminfo = cgutils.get_null_value(array.meminfo.type)
+        return array._getvalue()
+
+    return array_type(array_type), generate

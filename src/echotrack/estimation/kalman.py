@@ -1,0 +1,162 @@
+"""The Kalman filter, and its extended and unscented forms."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from echotrack.errors import InputError
+from echotrack.estimation import checks
+from echotrack.estimation.equations import UNUSED
+from echotrack.estimation.formulas import LINEAR
+from echotrack.estimation.interface import Filter, Job, Outcome
+from echotrack.estimation.linear import Arrays, Record, filter_series, predict_once, smooth_series, update_once
+from echotrack.estimation.live import Live
+from echotrack.estimation.models import Model
+from echotrack.estimation.nonlinear import TANGENT, Rule, run_series
+from echotrack.estimation.results import Run, empty_record, not_finite
+from echotrack.estimation.sizes import fixed, suited
+from echotrack.estimation.stages import Stage, factorized
+from echotrack.geometry import Floats
+
+
+def _linearized(
+    rule: Rule,
+    sensor: Stage,
+    motion: Stage,
+    z: Floats,
+    state: tuple[Floats, Floats],
+    turns: range,
+    *,
+    keep: bool = False,
+) -> tuple[Record, Arrays]:
+    """Run the nonlinear loop, calling the user's functions when it asks. With `keep`, the motion's lines are all kept."""
+    (series, steps, m), n = z.shape, state[0].shape[1]
+    record, kept = empty_record(series, steps, n, m, series), (series, steps) if keep else (1, 1)
+    lines = np.empty((*kept, n, n)), np.empty((*kept, n)), np.empty((*kept, n, n)), motion.angles
+    points, *values = (np.empty((series, 2 * n + 1, size)) for size in (n, m, n))
+    x, flat_values = points.reshape(-1, n), (values[0].reshape(-1, m), values[1].reshape(-1, n))
+    sizes, stages = (suited(n, series * steps), suited(m, series * steps)), (sensor, motion)
+    equations = (sensor.kind, motion.kind), sensor.arrays, motion.arrays
+    exchange = points, values[0], values[1]
+    for turn in run_series(*sizes, rule, *equations, z, state, exchange, record, lines, (turns.start, turns.stop)):
+        stage, step = stages[turn % 2], turn // 2
+        if rule[0] or stage.jacobian is None:
+            flat_values[turn % 2][:] = stage.values(x, step)
+        else:
+            slopes = stage.jacobian.evaluate(state[0].copy(), stage.keywords, step, (series, stage.outputs, n))
+            values[turn % 2][:, 0], values[turn % 2][:, 1 : n + 1] = stage.values(state[0].copy(), step), slopes.mT
+    return record, lines
+
+
+class GaussianLive(Live):
+    """A Kalman, extended or unscented filter that runs one step at a time."""
+
+    def __init__(self, model: Model, rule: Rule, mean: Floats, factor: Floats) -> None:
+        super().__init__([model], mean, factor)
+        self._rule, self._states = rule, fixed(len(mean))
+        # An update needs no more of the motion than its angles.
+        self._still = Stage(LINEAR, (UNUSED, UNUSED[0], UNUSED, model.motion.angle_flags(len(mean))), UNUSED)
+
+    def _predict(self, motions: Sequence[Stage]) -> Arrays:
+        """Returns the line that stood in for the motion."""
+        motion = motions[0]
+        if motion.kind != LINEAR:
+            return self._take_turn(motion, motion, np.empty(motion.outputs), range(1, 2))[1]
+        predict_once(self._states, motion.arrays, self._mean, self._factor)
+        return motion.arrays
+
+    def _update(self, sensors: Sequence[Stage], z: Floats) -> float:
+        sensor = sensors[0]
+        if sensor.kind == LINEAR:
+            mean, factor, surprise = self._mean, self._factor, self._surprise
+            log_likelihood = update_once(
+                self._states, fixed(len(z)), sensor.arrays, self._still.angles, z, mean, factor, surprise
+            )
+            if math.isnan(log_likelihood):
+                checks.no_infinity(z)
+                raise not_finite(f"at step {self.step}")
+            return log_likelihood
+        checks.no_infinity(z)
+        record, _ = self._take_turn(sensor, self._still, z, range(1))
+        self._surprise[:-1], self._surprise[-1] = record[3], record[2]
+        return float(record[5][0])
+
+    def _take_turn(self, sensor: Stage, motion: Stage, z: Floats, turn: range) -> tuple[Record, Arrays]:
+        state = self._mean[None].copy(), self._factor[None].copy()
+        outcome = _linearized(self._rule, sensor, motion, z[None, None], state, turn)
+        self._mean[:], self._factor[:] = self._finite(state[0]), self._finite(state[1])
+        return outcome
+
+
+class GaussianFilter(Filter[GaussianLive]):
+    """A filter whose estimate is a mean and a covariance, carried in square-root form."""
+
+    _exact = True
+    _rule: Rule = TANGENT
+
+    def __init__(self, model: Model) -> None:
+        super().__init__(model)
+
+    def smooth(self, z: ArrayLike, x0: ArrayLike | None = None, P0: ArrayLike | None = None, **keywords: Any) -> Run:
+        """Estimate each state from all the measurements. The arguments and innovations are those of `filter`."""
+        return self._run(self._smooth, z, x0, P0, keywords)
+
+    def _start(self, mean: Floats, factor: Floats, series: int) -> GaussianLive:
+        return GaussianLive(self.model, self._rule, mean, factor)
+
+    def _filter(self, job: Job) -> Outcome:
+        return self._forward(job, keep=False)[0], None
+
+    def _smooth(self, job: Job) -> Outcome:
+        record, motion = self._forward(job, keep=True)
+        smooth_series(suited(job.x0.shape[1], record[4].size), motion, record[0], record[1])
+        return record, None
+
+    def _forward(self, job: Job, *, keep: bool) -> tuple[Record, Arrays]:
+        """The record, and the linear motion to smooth with."""
+        z, x0, P0, (motion,), (sensor,) = job
+        (series, steps, m), n = z.shape, x0.shape[1]
+        if self.model.is_linear:
+            alike = all(len(array) == 1 for array in (P0, *motion.arrays[::2], *sensor.arrays[::2]))
+            if alike and series > 1:
+                gaps = np.isnan(z)
+                alike = bool((gaps == gaps[0]).all())
+            record = empty_record(series, steps, n, m, min(series, 1) if alike else series)
+            sizes = suited(n, series * steps), suited(m, series * steps)
+            filter_series(*sizes, motion.arrays, sensor.arrays, z, x0, P0, record)
+            return record, motion.arrays
+        state, keep = (x0, factorized(np.broadcast_to(P0, (series, n, n)))), keep and motion.kind != LINEAR
+        record, lines = _linearized(self._rule, sensor, motion, z, state, range(2 * steps - 1), keep=keep)
+        return record, lines if keep else motion.arrays
+
+
+class KalmanFilter(GaussianFilter):
+    """The exact filter and smoother for a linear model.
+
+    >>> run = KalmanFilter(LinearModel(F=1, Q=0.1, H=1, R=1)).filter([1.2, 0.9, 1.1], x0=0, P0=100)
+    """
+
+    def __init__(self, model: Model) -> None:
+        super().__init__(model)
+        if not model.is_linear:
+            raise InputError("this model is not linear: use ExtendedKalmanFilter or UnscentedKalmanFilter")
+
+
+class ExtendedKalmanFilter(GaussianFilter):
+    """Replaces f and h by their tangents at the estimate. Jacobians that the model lacks are found by differences."""
+
+
+class UnscentedKalmanFilter(GaussianFilter):
+    """Passes 2n + 1 sigma points through f and h. They lie α √(n + κ) standard deviations from the mean.
+
+    `beta` is 2 for a Gaussian. Neither it nor `kappa` may be negative, which keeps every covariance positive.
+    """
+
+    def __init__(self, model: Model, *, alpha: float = 1.0, beta: float = 2.0, kappa: float = 0.0) -> None:
+        super().__init__(model)
+        if not (0 < alpha < math.inf and 0 <= beta < math.inf and 0 <= kappa < math.inf):
+            raise InputError(f"alpha must be positive, and beta and kappa not negative; found {alpha}, {beta}, {kappa}")
+        self._rule = float(alpha), float(beta), float(kappa)

@@ -1,0 +1,116 @@
+"""An equation with its values filled in, as filters take it."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from echotrack.estimation.calls import Call, Keywords
+from echotrack.estimation.formulas import LINEAR, evaluate_all
+from echotrack.estimation.linear import Arrays, Flags, expand_all, factorize_all
+from echotrack.estimation.sizes import flexible, suited
+from echotrack.geometry import Floats
+
+
+@dataclass
+class Stage:
+    """Every array begins with axes (1 or series, 1 or steps).
+
+    `arrays` are the matrix, the offset (or a formula's parameters), the noise and the angles. The noise is R for a
+    sensor, and the factor of Γ Q Γᵀ for a motion. `source` is Q or R, and `gain` is Γ.
+    """
+
+    kind: int
+    arrays: Arrays
+    source: Floats
+    gain: Floats | None = None
+    law: Any = None
+    function: Call | None = None
+    jacobian: Call | None = None
+    keywords: Keywords = field(default_factory=dict)
+    outputs: int = field(init=False)
+    angles: Flags = field(init=False)
+    constant: bool = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.outputs, self.angles = len(self.arrays[3]), self.arrays[3]
+        self.constant = all(array.shape[:2] == (1, 1) for array in (*self.arrays[:3], *self.keywords.values()))
+
+    def at(self, series: int, step: int) -> "Stage":
+        """This stage for one series and step."""
+
+        def at(index: int, length: int) -> slice:
+            return slice(index, index + 1) if length > 1 else slice(None)
+
+        def cut(array: NDArray[Any]) -> NDArray[Any]:
+            return array[at(series, len(array)), at(step, array.shape[1])]
+
+        if self.constant:
+            return self
+        matrix, offset, noise, angles = self.arrays
+        return replace(
+            self,
+            arrays=(cut(matrix), cut(offset), cut(noise), angles),
+            source=cut(self.source),
+            gain=None if self.gain is None else cut(self.gain),
+            keywords={name: cut(value) for name, value in self.keywords.items()},
+        )
+
+    def values(self, x: Floats, step: int = 0, slopes: Floats | None = None) -> Floats:
+        """The equation without its noise at `x` (points, n), for one series or with one point for each series.
+
+        A ready or linear equation also writes its Jacobians into `slopes`, if that is given.
+        """
+        if self.function:
+            return self.function.evaluate(x, self.keywords, step, (len(x), self.outputs))
+        matrix, offset = (array[:, min(step, array.shape[1] - 1)] for array in self.arrays[:2])
+        if self.kind == LINEAR:
+            if slopes is not None:
+                slopes[:] = matrix
+            return (matrix[0] @ x.T).T + offset if len(matrix) == 1 else np.einsum("sij,sj->si", matrix, x) + offset
+        values, sizes = np.empty((len(x), self.outputs)), (flexible(x.shape[1]), flexible(self.outputs))
+        slopes = np.empty((0, 0, 0)) if slopes is None else slopes
+        evaluate_all(*sizes, self.kind, np.array(offset, order="C"), np.array(x, order="C"), values, slopes)
+        return values
+
+    def draw(self, shape: tuple[int, ...], generator: np.random.Generator) -> Floats:
+        """Independent draws from the noise's law, for `root`."""
+        if self.law is None:
+            return generator.standard_normal(shape)
+        centre, scale = standard(self.law)
+        return np.asarray((self.law.rvs(size=shape, random_state=generator) - centre) / scale)
+
+    @cached_property
+    def root(self) -> Floats:
+        """The matrix that turns draws into noise."""
+        root = root_of(factorized(self.source))
+        return root if self.gain is None else self.gain @ root
+
+
+def root_of(factors: Floats) -> Floats:
+    """Upper triangular L whose L Lᵀ are the covariances of factors (..., n, n)."""
+    deviations = np.sqrt(factors.diagonal(0, -2, -1))
+    return np.asarray(np.where(np.eye(factors.shape[-1]), 1, factors) * deviations[..., None, :])
+
+
+def factorized(covs: Floats) -> Floats:
+    """The factors of covariances (..., n, n)."""
+    factors, n = np.array(covs, order="C"), covs.shape[-1]
+    factorize_all(suited(n, factors.size // n**2), factors.reshape(-1, n, n))
+    return factors
+
+
+def expanded(factors: Floats) -> Floats:
+    """The covariances of factors (..., n, n), which they overwrite."""
+    n = factors.shape[-1]
+    expand_all(suited(n, factors.size // n**2), factors.reshape(-1, n, n))
+    return factors
+
+
+@lru_cache(8)
+def standard(law: Any) -> tuple[float, float]:
+    """The mean and standard deviation of a law, or 0 and 1 if it has none."""
+    mean, deviation = float(law.mean()), float(law.std())
+    return (mean, deviation) if np.isfinite(deviation) else (0.0, 1.0)
