@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 INSTALL := $(BIN)/python -m pip install --quiet
 
-.PHONY: demo test lint bounds benchmark pins
+.PHONY: demo test lint bounds benchmark docs pins
 
 demo: .venv/product
 	$(BIN)/echotrack demo -o out/demo
@@ -24,6 +24,9 @@ bounds: .venv/dev
 
 benchmark: .venv/peers
 	$(BIN)/python -m benchmarks $(ONLY)
+
+docs: .venv/dev
+	$(BIN)/python docs/reference.py
 
 # Needs uv.
 pins:

@@ -1,8 +1,9 @@
 """The commands. Each turns its arguments into one call of the pipeline, and says what came of it."""
 
 import sys
+from io import BufferedIOBase
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, cast
 
 import typer
 
@@ -16,9 +17,7 @@ READING = FrameOptions, TableOptions, RasterOptions
 
 Inputs = Annotated[
     list[Path],
-    typer.Argument(
-        metavar="INPUT...", help="Recordings, arrays, rasters or tables. Each of several gets a folder of its own."
-    ),
+    typer.Argument(metavar="INPUT", help="Recordings, arrays, rasters or tables. Several get a folder each."),
 ]
 OUTPUT = typer.Option("--output", "-o", metavar="DIR", help="The folder to write into.")
 SettingsFile = Annotated[
@@ -31,7 +30,7 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 
 
 def _examples(*commands: str) -> str:
-    return "\n\n".join(["Examples:", *(f"echotrack {command}" for command in commands)])
+    return "\n".join(["Examples:", *(f"  echotrack {command}" for command in commands)])
 
 
 def _show_version(asked: bool) -> None:
@@ -96,14 +95,14 @@ def track(
 
     With - as the input, it reads CSV from standard input and writes each scan's tracks to standard output.
     """
-    how = {"settings": settings, "reuse_learnt": reuse_learnt} | given(typed)
+    how: dict[str, Any] = {"settings": settings, "reuse_learnt": reuse_learnt} | given(typed)
     if truth and (len(inputs) > 1 or not output):
         raise InputError("--truth is for one input and an output folder")
     if inputs == [Path("-")]:
         if output or scheduler:
             raise InputError("tracks from standard input go to standard output, so leave out -o and --scheduler")
         with terminal.compilation_notice():
-            pipeline.track_stream(sys.stdin.buffer, sys.stdout.buffer, **how)
+            pipeline.track_stream(cast(BufferedIOBase, sys.stdin.buffer), sys.stdout.buffer, **how)
     elif output is None:
         raise InputError("say where the results go: add -o DIR")
     else:

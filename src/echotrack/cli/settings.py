@@ -40,7 +40,7 @@ def _option(name: str, kind: Any, description: str, panel: str) -> inspect.Param
     option = typer.Option(
         "--" + name.replace("_", "-"),
         help=description.replace("[", r"\["),  # Brackets are markup to Rich.
-        metavar=None if bool in forms else "|".join(map(str, choices)) or "VALUE",
+        metavar="" if bool in forms else "|".join(map(str, choices)) or "VALUE",
         rich_help_panel=panel,
         show_default=False,
     )

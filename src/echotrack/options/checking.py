@@ -16,7 +16,7 @@ from pydantic import TypeAdapter, ValidationError
 from echotrack.errors import InputError
 from echotrack.options import Options
 
-DECLARED = {field.name: field for field in fields(Options)}
+DECLARED: dict[str, Any] = {field.name: field for field in fields(Options)}
 OBJECTS = ("statistic", "clutter", "detector")
 """In Python these may be the things themselves, which the detector checks."""
 
@@ -33,9 +33,8 @@ def parse(name: str, text: str) -> Any:
     readings: list[Any] = [text, items]
     if all("=" in item for item in items):
         readings.append(dict(item.split("=", 1) for item in items))
-    if text.startswith(("[", "{")):
-        with suppress(tomllib.TOMLDecodeError):
-            readings.insert(0, tomllib.loads(f"value = {text}")["value"])
+    with suppress(tomllib.TOMLDecodeError):
+        readings.insert(0, tomllib.loads(f"value = {text}")["value"])
     for reading in readings:
         with suppress(InputError):
             return _convert(name, reading)

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,7 +16,7 @@ from echotrack.pipeline.progress import Progress, silent
 from echotrack.pipeline.result import TRACKED_OUTPUTS, Result
 from echotrack.pipeline.settings import Place
 
-TEXTBOOK = {"train": (8, 4), "guard": (2, 2), "statistic": "Mean", "clutter": "Exponential", "pfa": TRACKING_PFA}
+TEXTBOOK: dict[str, Any] = {"train": (8, 4), "guard": (2, 2), "statistic": "Mean", "clutter": "Exponential"}
 
 
 def demo(output: Place, progress: Progress = silent) -> tuple[Result, Result]:
@@ -26,7 +27,7 @@ def demo(output: Place, progress: Progress = silent) -> tuple[Result, Result]:
     with TemporaryDirectory() as folder:
         np.savez(recording := Path(folder, "boats.npz"), **scene.arrays or {})
         ours = replace(process(recording, truth=scene.truth, progress=progress), name="Boats in sea clutter", files=())
-        textbook = process(recording, tracking=False, progress=progress, **TEXTBOOK)
+        textbook = process(recording, tracking=False, pfa=TRACKING_PFA, progress=progress, **TEXTBOOK)
     assert ours.sweep
     assert textbook.sweep
     both = pd.merge(rates(ours.sweep), rates(textbook.sweep).rename(columns={"observed": "textbook"}))

@@ -1,6 +1,7 @@
 """Which detector each frame of a recording gets: one fitted on the frames near it, or one that was saved."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -37,14 +38,10 @@ def assign(
 
 def to_settings(schedule: Schedule) -> dict[str, Any]:
     """The setting that gives these detectors again, unless they learnt nothing or run the user's own code."""
-    try:
-        return (
-            {"detector": [{"from_frame": start} | each.to_dict() for start, each in schedule]}
-            if schedule[0][1].learnt
-            else {}
-        )
-    except InputError:
-        return {}
+    if schedule[0][1].learnt:
+        with suppress(InputError):
+            return {"detector": [{"from_frame": start} | detector.to_dict() for start, detector in schedule]}
+    return {}
 
 
 def _saved(setting: Path | Detector | tuple[dict[str, Any], ...]) -> Schedule:
@@ -65,6 +62,5 @@ def _with_given(detector: Detector, given: dict[str, Any]) -> Detector:
     changed = replace(detector, **given)
     if replace(changed, pfa=detector.pfa) == detector:
         return changed
-    return replace(
-        changed, learnt=(), **{name: None for name in detector.learnt if name in _KEYWORDS and name not in given}
-    )
+    forgotten: dict[str, Any] = {name: None for name in detector.learnt if name in _KEYWORDS}
+    return replace(detector, learnt=(), **forgotten | given)

@@ -99,11 +99,11 @@ def _threshold(detector: Detector, power: NDArray[Any] | xr.Variable) -> Any:
     if isinstance(power, np.ndarray):
         return detector.threshold(power)
     reach = detector.window.reach[0]
-    return (
-        None
-        if power.ndim == 1
-        else lambda row: detector.threshold(power[max(row - reach, 0) : row + reach + 1].values)[min(row, reach)]
-    )
+
+    def of_row(row: int) -> Any:
+        return detector.threshold(power[max(row - reach, 0) : row + reach + 1].values)[min(row, reach)]
+
+    return of_row if power.ndim == 2 else None
 
 
 def _p_values(detector: Detector, power: NDArray[Any] | xr.Variable) -> NDArray[np.float32]:

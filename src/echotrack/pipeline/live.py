@@ -1,6 +1,7 @@
 """Tracks out as scans come in."""
 
 from dataclasses import fields
+from io import BufferedIOBase
 from typing import Any, BinaryIO
 
 from echotrack.formats.output import write_csv
@@ -11,7 +12,7 @@ from echotrack.tracking import Tracker
 
 
 def track_stream(
-    scans: BinaryIO,
+    scans: BufferedIOBase,
     tracks: BinaryIO,
     *,
     settings: Settings | Place | None = None,

@@ -1,0 +1,93 @@
+"""Writes settings.md and api.md from the source. Run it with `make docs`."""
+
+import inspect
+import re
+from dataclasses import fields
+from importlib import import_module
+from pathlib import Path
+from typing import Literal, get_args, get_origin
+
+from echotrack import options
+
+PACKAGES = ("", ".detection", ".estimation", ".tracking", ".simulation", ".evaluation", ".report", ".pipeline")
+GROUPS = (
+    options.DetectorOptions,
+    options.TrackerOptions,
+    options.FrameOptions,
+    options.TableOptions,
+    options.RasterOptions,
+)
+GENERATED = "<!-- Everything below is written by `make docs`. -->\n"
+SECTION = re.compile(r"^(Args|Attributes|Returns|Raises|Examples?):\n((?:(?: {4}.*)?(?:\n|$))+)", re.MULTILINE)
+
+
+def settings() -> str:
+    lines = []
+    for group in GROUPS:
+        lines += [f"\n## {group.__doc__}\n", "| Setting | Meaning |", "|---|---|"]
+        for field in fields(group):
+            forms = (field.type, *get_args(field.type))
+            choices = [f"`{choice}`" for form in forms if get_origin(form) is Literal for choice in get_args(form)]
+            notes = [f"One of {', '.join(choices)}."] if choices else ["A switch."] if field.type is bool else []
+            notes += [f"`{field.default}` by default."] if field.default else []
+            lines.append(f"| `{field.name}` | {' '.join([field.metadata['help'], *notes])} |")
+    return "\n".join(lines) + "\n"
+
+
+def api() -> str:
+    lines, seen = [], set()
+    for package in PACKAGES:
+        module = import_module(f"echotrack{package}")
+        lines.append(f"\n## `{module.__name__}`\n\n{inspect.getdoc(module).splitlines()[0]}")
+        for name in sorted(module.__all__, key=str.lower):
+            thing = getattr(module, name)
+            if callable(thing) and thing not in seen:
+                seen.add(thing)
+                lines.append(f"\n### `{name}`\n\n`{_call(name, thing)}`\n\n{_text(thing)}")
+                lines += [f"\n**`{title}`**: {_text(member)}" for title, member in _members(thing)]
+    return "\n".join(lines) + "\n"
+
+
+def _members(thing):
+    """The public methods and properties that echotrack gives to a class."""
+    owners = [each for each in getattr(thing, "__mro__", ()) if each.__module__.startswith("echotrack")]
+    for name in dict.fromkeys(name for owner in owners for name in vars(owner) if not name.startswith("_")):
+        member = getattr(thing, name, None)
+        if inspect.isfunction(member) or inspect.ismethod(member):
+            yield from [(_call(f".{name}", member), member)] if member.__doc__ else []
+        elif type(member).__name__ in ("property", "cached_property") and member.__doc__:
+            yield f".{name}", member
+
+
+def _call(name, thing) -> str:
+    """The signature without its types, which the text gives with their units."""
+    try:
+        signature = inspect.signature(thing)
+    except ValueError:
+        return name
+    empty = inspect.Parameter.empty
+    bare = [each.replace(annotation=empty) for each in signature.parameters.values() if each.name != "self"]
+    return name + re.sub(r"<function (\w+) at \w+>", r"\1", str(inspect.Signature(bare)))
+
+
+def _text(thing) -> str:
+    def as_markdown(section):
+        body = inspect.cleandoc("\n" + section[2])
+        if section[1].startswith("Example"):
+            return f"```py\n{body}\n```\n\n"
+        return re.sub(r"^([\w*, ]+):", r"- `\1`:", body, flags=re.MULTILINE) + "\n\n"
+
+    return SECTION.sub(as_markdown, inspect.cleandoc(thing.__doc__ or "")).strip()
+
+
+def pages() -> dict[Path, str]:
+    """Each page's own introduction, followed by what the source says now."""
+    generated = {Path(__file__).with_name("settings.md"): settings(), Path(__file__).with_name("api.md"): api()}
+    return {
+        path: path.read_text("utf-8").partition(GENERATED)[0] + GENERATED + text for path, text in generated.items()
+    }
+
+
+if __name__ == "__main__":
+    for path, text in pages().items():
+        path.write_text(text, "utf-8")

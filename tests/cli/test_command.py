@@ -1,0 +1,136 @@
+import io
+import subprocess
+import sys
+import tomllib
+from importlib.metadata import version
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from echotrack.cli import main
+from tests.pipeline.inputs import contents, two_boats, write_maps
+
+
+@pytest.fixture
+def echotrack(monkeypatch, capsys, tmp_path):
+    """Runs the command in a folder that holds maps.npz and boats.csv, and gives its status, output and errors."""
+    monkeypatch.chdir(tmp_path)
+    write_maps("maps.npz")
+    two_boats().to_csv("boats.csv", index=False)
+
+    def run(line):
+        monkeypatch.setattr(sys, "argv", ["echotrack", *line.split()])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        out, errors = capsys.readouterr()
+        return stop.value.code, out, [line for line in errors.splitlines() if not line.startswith("Compiling")]
+
+    return run
+
+
+def test_track_writes_its_files_and_a_plain_summary(echotrack):
+    status, out, errors = echotrack("track boats.csv -o out --sigma 2")
+    assert (status, errors) == (0, [])
+    assert "Tracks      2, of which 2 move" in out
+    assert "\x1b" not in out
+    assert {"time", "track", "x", "y", "vx", "vy", "existence", "moving"} <= set(pd.read_csv("out/tracks.csv"))
+    assert tomllib.loads(Path("out/settings.toml").read_text())["given"] == {"sigma": 2}
+
+
+def test_a_run_is_repeated_from_its_settings(echotrack):
+    echotrack("track maps.npz -o first --pfa 1e-3 --causal")
+    assert echotrack("track maps.npz -o second --settings first/settings.toml")[0] == 0
+    assert contents(Path("first")) == contents(Path("second"))
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("detect absent.npy", "absent.npy"),
+        ("detect bare.npy", "--axes"),
+        ("detect bare.npy --axes doppler,range --scale power", "axes"),
+        ("detect negative.npy --axes doppler,range --scale power", "negative"),
+        ("detect maps.npz --pfa 1.5", "less than 1"),
+        ("detect maps.npz --train 0", "no reference cells"),
+        ("detect maps.npz --clutter Weibul", "Weibull"),
+        ("detect maps.npz --settings absent.toml", "absent.toml"),
+        ("track out/detections.csv", "is an input"),
+        ("track boats.csv --truth absent.csv", "absent.csv"),
+    ],
+)
+def test_bad_input_gives_one_message_and_leaves_earlier_output(echotrack, line, message):
+    np.save("bare.npy", np.ones((4, 16, 32)))
+    np.save("negative.npy", np.random.default_rng(0).normal(size=(16, 32)))
+    echotrack("detect boats.csv -o out")
+    before = contents(Path("out"))
+    status, out, errors = echotrack(f"{line} -o out")
+    assert (status, out, len(errors)) == (2, "", 1)
+    assert message in errors[0]
+    assert contents(Path("out")) == before
+
+
+def test_a_batch_finishes_what_it_can_and_then_fails(echotrack):
+    status, out, errors = echotrack("track absent.csv boats.csv -o out")
+    assert status == 2
+    assert "absent.csv" in errors[1]
+    assert "tracks 2" in out
+    assert "done before" in echotrack("track absent.csv boats.csv -o out")[1]
+
+
+def test_inspect_says_what_a_file_holds(echotrack):
+    status, out, _ = echotrack("inspect maps.npz")
+    assert status == 0
+    assert "96" in out
+
+
+def test_a_simulated_scene_is_tracked_and_scored(echotrack):
+    assert echotrack("simulate -o sim --kind detections")[0] == 0
+    assert echotrack("track sim/detections.csv -o out")[0] == 0
+    lines = echotrack("evaluate out/tracks.csv sim/truth.csv --cutoff 30")[1].splitlines()
+    assert float(next(line for line in lines if "Missed" in line).split()[-1]) < 0.5
+
+
+def test_a_study_repeats_under_its_seed(echotrack):
+    Path("scene.toml").write_text("scans = 15\n[[targets]]\nposition = [0, 100]\nvelocity = [1, 1]\n")
+    first, again, other = (echotrack(f"evaluate scene.toml --cutoff 30 --runs 3 --seed {seed}") for seed in (1, 1, 2))
+    assert first[0] == 0
+    assert first == again != other
+
+
+def test_the_demo_beats_the_textbook(echotrack):
+    status, out, _ = echotrack("demo -o out")
+    textbook, ours = (int(line.split()[1].replace(",", "")) for line in out.splitlines() if "Detections" in line)
+    assert status == 0
+    assert textbook > 3 * ours
+    assert pd.read_csv("out/tracks.csv")["track"].nunique() == pd.read_csv("out/truth.csv")["target"].nunique()
+
+
+def test_tracks_come_out_while_scans_still_go_in():
+    header, *rows = two_boats().to_csv(index=False).splitlines(keepends=True)
+    command = [sys.executable, "-m", "echotrack", "track", "-"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+        process.stdin.writelines([header, *rows[:80]])
+        process.stdin.flush()
+        early = process.stdout.readline() + process.stdout.readline()
+        process.stdin.writelines(rows[80:])
+        process.stdin.close()
+        tracks = pd.read_csv(io.StringIO(early + process.stdout.read()))
+    assert process.returncode == 0
+    assert len(tracks.query("time == 29")) == 2
+
+
+def test_version(echotrack):
+    assert echotrack("--version") == (0, f"echotrack {version('echotrack')}\n", [])
+
+
+def test_importing_and_help_load_nothing_heavy():
+    script = (
+        "import sys, echotrack, echotrack.cli\n"
+        "echotrack.cli.app(['track', '--help'], standalone_mode=False)\n"
+        "print(sorted({'numba', 'numpy', 'pandas', 'plotly'} & sys.modules.keys()))"
+    )
+    out = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
+    assert "Examples" in out
+    assert out.splitlines()[-1] == "[]"

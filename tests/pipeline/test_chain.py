@@ -1,0 +1,119 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import echotrack as et
+from tests.pipeline.inputs import PERIOD, SPEED, TEXTBOOK, contents, two_boats, write_maps
+
+
+@pytest.fixture
+def maps(tmp_path):
+    return write_maps(tmp_path / "maps.npz")
+
+
+def test_frames_become_one_track_at_the_right_range_and_speed(maps):
+    tracks = et.process(maps).tracks
+    assert tracks["track"].nunique() == 1
+    assert len(tracks) == 30
+    np.testing.assert_allclose(tracks["range_m"], 10 + SPEED * tracks["time"], atol=0.25)
+    np.testing.assert_allclose(tracks["range_rate_mps"], SPEED, atol=0.2)
+
+
+def test_tracking_lets_more_false_alarms_through_than_detecting(maps):
+    assert et.process(maps, tracking=False).sweep.detector.pfa == 1e-6
+    result = et.process(maps)
+    assert result.sweep.detector.pfa == 1e-4
+    assert result.summary()["False alarms"].startswith(f"about {30 * 32 * 96 * 1e-4:.2f} ")
+
+
+def test_a_frame_with_no_detection_is_an_empty_scan(tmp_path):
+    maps = write_maps(tmp_path / "maps.npz", absent=(0, 7))
+    detections = et.process(maps, tracking=False, pfa=1e-9, **TEXTBOOK).detections
+    np.testing.assert_allclose(detections["time"], PERIOD * np.arange(30))
+    assert list(np.flatnonzero(detections["range_m"].isna())) == [0, 7]
+
+
+def test_a_table_keeps_its_rows_its_index_and_its_own_columns():
+    table = two_boats().sample(frac=1, random_state=0)
+    before = table.copy()
+    result = et.track(table)
+    pd.testing.assert_frame_equal(table, before)
+    pd.testing.assert_frame_equal(result.detections[table.columns], table)
+    assert result.detections.query("boat > 0").groupby("boat")["track"].nunique().tolist() == [1, 1]
+
+
+def test_what_is_given_is_not_learnt():
+    settings = et.track(two_boats(), sigma=2).settings
+    assert settings["given"] == {"sigma": 2}
+    assert "sigma" not in settings["learnt"]
+    assert "pd" in settings["learnt"]
+
+
+def test_what_was_learnt_can_be_passed_back(maps):
+    first = et.process(maps)
+    again = et.process(maps, **first.settings["learnt"])
+    pd.testing.assert_frame_equal(again.detections, first.detections)
+    pd.testing.assert_frame_equal(again.tracks, first.tracks)
+
+
+def test_a_reused_detector_is_not_fitted_again_but_takes_a_new_pfa(maps, tmp_path):
+    first = et.process(maps, tracking=False, output=tmp_path / "first")
+    other = write_maps(tmp_path / "other.npz", seed=1)
+    second = et.process(other, tracking=False, settings=tmp_path / "first/settings.toml", reuse_learnt=True, pfa=1e-3)
+    assert second.sweep.detector.clutter == first.sweep.detector.clutter
+    assert second.sweep.detector.pfa == 1e-3
+    assert et.process(other, tracking=False).sweep.detector.clutter != first.sweep.detector.clutter
+
+
+def test_a_reused_detector_learns_again_for_another_window(maps):
+    first = et.process(maps, tracking=False)
+    second = et.process(maps, tracking=False, settings=first.settings, reuse_learnt=True, train=(2, 3))
+    assert second.sweep.detector == et.process(maps, tracking=False, train=(2, 3)).sweep.detector
+
+
+def test_a_detector_may_be_given_as_objects_text_or_a_file(maps, tmp_path):
+    parts = TEXTBOOK | {"statistic": et.Mean(), "clutter": et.Exponential()}
+    detector = et.Detector(1e-3, wrap=(True, False), **parts)
+    detector.save(tmp_path / "detector.toml")
+    expected = et.process(maps, tracking=False, pfa=1e-3, **TEXTBOOK).detections
+    for options in parts | {"pfa": 1e-3}, {"detector": detector}, {"detector": tmp_path / "detector.toml"}:
+        result = et.process(maps, tracking=False, output=tmp_path / "out", **options)
+        pd.testing.assert_frame_equal(result.detections, expected)
+        repeated = et.process(maps, tracking=False, settings=tmp_path / "out/settings.toml")
+        pd.testing.assert_frame_equal(repeated.detections, expected)
+
+
+def test_a_causal_run_does_not_see_later_frames(tmp_path):
+    whole = et.process(write_maps(tmp_path / "whole.npz", frames=40), causal=True).tracks
+    part = et.process(write_maps(tmp_path / "part.npz", frames=25), causal=True).tracks
+    assert len(part) > 15
+    pd.testing.assert_frame_equal(whole.head(len(part)), part)
+
+
+def test_the_files_are_the_same_for_any_number_of_threads(maps, tmp_path, monkeypatch):
+    for count in "1", "3":
+        monkeypatch.setenv("ECHOTRACK_THREADS", count)
+        et.process(maps, output=tmp_path / count)
+    assert {"detections.csv", "tracks.csv", "settings.toml", "report.html"} <= contents(tmp_path / "1").keys()
+    assert contents(tmp_path / "1") == contents(tmp_path / "3")
+
+
+def test_saving_a_result_writes_what_a_run_writes(tmp_path):
+    et.process(two_boats(), output=tmp_path / "run").save(tmp_path / "saved")
+    assert contents(tmp_path / "run") == contents(tmp_path / "saved")
+
+
+def test_tracks_are_scored_against_truth():
+    table = two_boats()
+    truth = table.query("boat > 0").rename(columns={"boat": "target"})
+    result = et.process(table, truth=truth)
+    assert result.scores.missed == 0
+    assert "GOSPA" in repr(result)
+
+
+def test_the_person_is_followed_out_to_three_metres_and_back(recordings):
+    tracks = et.process(recordings / "infineon/walk").tracks
+    person = tracks[tracks["track"] == tracks["track"].mode()[0]]["range_m"].to_numpy()
+    assert len(person) >= 0.9 * 232
+    assert person.max() == pytest.approx(3, abs=0.3)
+    assert person[person.argmax() :].min() < 0.8
