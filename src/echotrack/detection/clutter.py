@@ -10,7 +10,18 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from scipy import special
 
-from echotrack.detection.laws.law import LOG_LIMIT, SCORES, Array, Law, Table, bounded_log, log_upper, product
+from echotrack.detection.laws.algebra import product
+from echotrack.detection.laws.law import (
+    LOG_LIMIT,
+    SCORES,
+    Array,
+    Law,
+    Table,
+    Transformed,
+    bounded_log,
+    interpolate_evenly,
+    log_upper,
+)
 from echotrack.errors import InputError
 
 
@@ -44,12 +55,11 @@ class Clutter(Law):
     def from_normal(self, score: Array) -> Array:
         """The powers at the same quantiles as these standard normal values, which may be correlated."""
         grid = np.linspace(SCORES[0], SCORES[-1], 4001)
-        place = (np.clip(score, grid[0], grid[-2]) - grid[0]) / (grid[1] - grid[0])
-        index, log_power = place.astype(np.intp), self.table.log_quantile(grid).clip(-LOG_LIMIT, LOG_LIMIT)
-        return np.asarray(np.exp(log_power[index] + (place - index) * np.diff(log_power)[index]))
+        return _exp(interpolate_evenly(score, grid, self.table.log_quantile(grid)))
 
     def __repr__(self) -> str:
         given = [item.name for item in fields(self) if getattr(self, item.name) != item.default]
+        given.sort(key="pooled".__eq__)
         return f"{type(self).__name__}({', '.join(f'{name}={getattr(self, name)!r}' for name in given)})"
 
 
@@ -65,7 +75,12 @@ class Family(Clutter):
     shapes: ClassVar[tuple[float, float]]
     """The range within which a shape is learnt."""
 
+    stretch: ClassVar[int] = 0
+    """1 or −1 where the shape, or its inverse, merely stretches ln power. Per-window detectors are then exactly CFAR."""
+
     def __post_init__(self) -> None:
+        if not isinstance(self.pooled, bool):
+            raise InputError(f"pooled must be True or False, not {self.pooled!r}")
         for item in fields(self)[1:]:
             value = getattr(self, item.name)
             if value is None and item.default is None:
@@ -84,10 +99,20 @@ class Family(Clutter):
     def per_window(self) -> bool:
         return not self.pooled
 
-    def with_shape(self, shape: float) -> Self:
+    def with_shape(self, shape: float | None) -> Self:
         """The member of the family that has this shape."""
         changes: dict[str, Any] = {fields(self)[1].name: shape, "pooled": True}
         return replace(self, **changes)
+
+    def member(self, log_shape: float) -> Law:
+        """The same, as a bare law that may lie far outside the range of real clutter."""
+        if self.stretch:
+            return Transformed(self.with_shape(1.0), power=math.exp(self.stretch * log_shape))
+        return self.with_shape(math.exp(log_shape))
+
+    def log_prior(self, log_shape: Array) -> Array:
+        """The default prior: the log density of ln shape, up to a constant. That of ln scale is flat."""
+        return np.zeros_like(log_shape)
 
     @property
     def _shape(self) -> float:
@@ -104,6 +129,9 @@ class Exponential(Clutter):
     def log_tail(self, log_x: Array) -> Array:
         return -_exp(log_x)
 
+    def log_density(self, log_x: Array) -> Array:
+        return log_x - _exp(log_x)
+
     @property
     def mean(self) -> float:
         return 1.0
@@ -114,10 +142,13 @@ class Gamma(Family):
     """The sum of `looks` independent exponential powers, as SciPy's `gamma`. `looks` need not be whole."""
 
     looks: float | None = None
-    shapes = (0.1, 300.0)
+    shapes = (0.05, 1e4)
 
     def log_tail(self, log_x: Array) -> Array:
         return log_upper(special.gammainc(self._shape, _exp(log_x)), special.gammaincc(self._shape, _exp(log_x)))
+
+    def log_density(self, log_x: Array) -> Array:
+        return self._shape * log_x - _exp(log_x) - math.lgamma(self._shape)
 
     def log_quantile(self, score: Array) -> Array:
         below, above = special.ndtr(score), special.ndtr(-score)
@@ -137,10 +168,13 @@ class Weibull(Family):
     """
 
     shape: float | None = None
-    shapes = (0.1, 20.0)
+    shapes, stretch = (0.1, 100.0), -1
 
     def log_tail(self, log_x: Array) -> Array:
         return -_exp(self._shape * log_x)
+
+    def log_density(self, log_x: Array) -> Array:
+        return math.log(self._shape) + self._shape * log_x + self.log_tail(log_x)
 
     @property
     def mean(self) -> float:
@@ -152,10 +186,13 @@ class LogNormal(Family):
     """Towns and very spiky seas, as SciPy's `lognorm`. `sigma` is the deviation of ln power: 1 is 4.34 dB."""
 
     sigma: float | None = None
-    shapes = (0.05, 8.0)
+    shapes, stretch = (0.01, 10.0), 1
 
     def log_tail(self, log_x: Array) -> Array:
         return np.asarray(special.log_ndtr(-log_x / self._shape))
+
+    def log_density(self, log_x: Array) -> Array:
+        return -((log_x / self._shape) ** 2) / 2 - math.log(self._shape * math.sqrt(2 * math.pi))
 
     @property
     def mean(self) -> float:
@@ -176,6 +213,10 @@ class K(Family):
     def log_tail(self, log_x: Array) -> Array:
         return _gamma_product(self._shape, self.looks).log_tail(log_x + math.log(self._shape * self.looks))
 
+    def log_prior(self, log_shape: Array) -> Array:
+        """1 / (1 + shape)² in the shape. It must fall, since all large shapes fit speckle alike."""
+        return np.asarray(log_shape + 2 * special.log_expit(-log_shape))
+
     @property
     def mean(self) -> float:
         return 1.0
@@ -186,10 +227,13 @@ class ParetoI(Family):
     """A pure power law that starts at its scale, as SciPy's `pareto`. Smaller shapes are spikier."""
 
     shape: float | None = None
-    shapes = (0.3, 100.0)
+    shapes, stretch = (0.1, 1e3), -1
 
     def log_tail(self, log_x: Array) -> Array:
         return -self._shape * np.maximum(log_x, 0)
+
+    def log_density(self, log_x: Array) -> Array:
+        return np.where(log_x < 0, -np.inf, math.log(self._shape) - self._shape * log_x)
 
     @property
     def mean(self) -> float:
@@ -201,10 +245,17 @@ class ParetoII(Family):
     """Sea clutter: speckle times an inverse gamma texture, as SciPy's `lomax`. Large shapes tend to exponential."""
 
     shape: float | None = None
-    shapes = (0.5, 1000.0)
+    shapes = (0.05, 1e4)
 
     def log_tail(self, log_x: Array) -> Array:
         return np.asarray(self._shape * special.log_expit(-log_x))
+
+    def log_density(self, log_x: Array) -> Array:
+        return math.log(self._shape) + log_x + (1 + 1 / self._shape) * self.log_tail(log_x)
+
+    def log_prior(self, log_shape: Array) -> Array:
+        """The joint Jeffreys prior, 1 / ((α + 1) √(α (α + 2))) in the shape α."""
+        return np.asarray(special.log_expit(log_shape) - (log_shape + np.logaddexp(log_shape, math.log(2))) / 2)
 
     @property
     def mean(self) -> float:
@@ -263,4 +314,4 @@ def _exp(log_x: Array) -> Array:
 @lru_cache(maxsize=256)
 def _gamma_product(first: float, second: float) -> Table:
     wide, narrow = sorted([first, second])
-    return product(Gamma(wide), Gamma(narrow).table.log_quantile(SCORES))
+    return product(Gamma(wide), Gamma(narrow))

@@ -12,9 +12,11 @@ from numpy.typing import ArrayLike, NDArray
 
 from echotrack.compiled import kernel
 from echotrack.detection.clutter import Clutter, Exponential, Gamma
+from echotrack.detection.laws.algebra import quotient
 from echotrack.detection.laws.exact import HalvesRatio, MeanRatio, SortedSumRatio
-from echotrack.detection.laws.law import Array, Law, quotient
+from echotrack.detection.laws.law import Array, Law
 from echotrack.detection.laws.level import level_law
+from echotrack.detection.laws.tilting import Need
 from echotrack.detection.statistics import GreatestOf, Mean, OfHalves, Statistic
 
 # The leading bits of a float64 name one of eight pieces of its octave, so a table of pieces needs no logarithm.
@@ -69,7 +71,7 @@ def ratio_law(statistic: Statistic, clutter: Clutter, n: int) -> RatioLaw:
     elif isinstance(clutter, Gamma) and isinstance(statistic, Mean):
         law = MeanRatio(clutter.mean, n)
     else:
-        law = quotient(clutter, level_law(statistic, ((clutter, n),), clutter))
+        law = quotient(clutter, level_law(statistic, ((clutter, n),), Need(clutter)))
     return RatioLaw(law, _mean_over_level(statistic, clutter, n))
 
 

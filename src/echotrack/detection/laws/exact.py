@@ -34,7 +34,7 @@ class MeanRatio(Law):
         self._looks, self._n = looks, n
 
     def log_tail(self, log_x: Array) -> Array:
-        return _log_beta_cdf(self._n * self._looks, self._looks, np.log(self._n) - log_x)
+        return log_beta_cdf(self._n * self._looks, self._looks, np.log(self._n) - log_x)
 
     def log_density(self, log_x: Array) -> Array:
         cell, level, log_odds = self._looks, self._n * self._looks, log_x - np.log(self._n)
@@ -55,7 +55,7 @@ class HalvesRatio(Law):
         """ln P(the cell exceeds x times this half's mean, and this half is the one chosen)."""
         log_growth = np.logaddexp(0, log_x - np.log(size))
         log_odds = log_growth + np.log(size / other)
-        chosen = _log_beta_cdf(other, size, -log_odds) if self._greatest else _log_beta_cdf(size, other, log_odds)
+        chosen = log_beta_cdf(other, size, -log_odds) if self._greatest else log_beta_cdf(size, other, log_odds)
         return np.asarray(chosen - size * log_growth)
 
 
@@ -63,7 +63,7 @@ def _log_beta_kernel(a: float, b: float, log_odds: Array) -> Array:
     return np.asarray(a * special.log_expit(log_odds) + b * special.log_expit(-log_odds) - special.betaln(a, b))
 
 
-def _log_beta_cdf(a: float, b: float, log_odds: Array) -> Array:
+def log_beta_cdf(a: float, b: float, log_odds: Array) -> Array:
     """ln I_x(a, b) at x / (1 − x) = exp(log_odds), also where I itself is too small for a float64."""
     x = special.expit(log_odds)
     inside = special.betainc(a, b, x)

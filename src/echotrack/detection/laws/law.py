@@ -1,6 +1,7 @@
 """The law of a positive quantity, which is all that a threshold or a p-value needs."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -20,7 +21,7 @@ LOG_LIMIT = 700.0
 STEP = 0.1
 SCORES: Array = np.arange(-80, 81) * STEP
 WEIGHTS: Array = special.softmax(-(SCORES**2) / 2)
-_TABLE_SCORES = np.concatenate([np.arange(-12, -8, 0.25), SCORES, np.arange(8.25, 30, 0.25)])
+TABLE_SCORES = np.concatenate([np.arange(-12, -8, 0.25), SCORES, np.arange(8.25, 30, 0.25)])
 
 
 class Law(ABC):
@@ -107,63 +108,90 @@ class Table(Law):
         """The law that has these quantiles at these normal scores."""
         return cls(log_x, _log_odds(scores), error)
 
-    def _log_odds_at(self, log_x: Array) -> Array:
+    @classmethod
+    def of_points(cls, log_x: Array, weights: Array) -> "Table":
+        """A smooth law for many weighted points: it passes through the centres of thin slices of their mass."""
+        order = np.argsort(log_x)
+        log_x, weights = log_x[order], weights[order] / weights.sum()
+        mass, moment = np.cumsum(weights), np.cumsum(weights * log_x)
+        edges = np.arange(-9, 4.7, 0.2)
+        edges = edges[(special.ndtr(edges) > mass[3]) & (special.ndtr(edges) < mass[-4])]
+        slices = np.diff(special.ndtr(edges))
+        centres = -np.diff(np.exp(-(edges**2) / 2)) / np.sqrt(2 * np.pi) / slices
+        return cls.of_quantiles(np.diff(np.interp(special.ndtr(edges), mass, moment)) / slices, centres)
+
+    def log_odds_at(self, log_x: Array) -> Array:
+        """ln P(ln X ≤ log_x) − ln P(ln X > log_x)."""
         inside = np.clip(log_x, self.log_x[0], self.log_x[-1])
         beyond = log_x - inside
         return np.asarray(self._curve(inside) + beyond * np.where(beyond < 0, *self._slopes))
 
     def log_tail(self, log_x: Array) -> Array:
-        return np.asarray(special.log_expit(-self._log_odds_at(log_x)))
+        return np.asarray(special.log_expit(-self.log_odds_at(log_x)))
 
     def log_quantile(self, score: Array) -> Array:
         goal = _log_odds(score)
         inside = np.clip(goal, self.log_odds[0], self.log_odds[-1])
         upper = np.searchsorted(self.log_odds, inside).clip(1, self.log_x.size - 1)
         log_x = np.interp(inside, self.log_odds, self.log_x)
-        for _ in range(4):  # Newton's method, kept between the two nearest points.
+        for _ in range(2):  # Newton's method, kept between the two nearest points.
             step = (self._curve(log_x) - inside) / np.maximum(self._curve(log_x, 1), 1e-9)
             log_x = np.clip(log_x - step, self.log_x[upper - 1], self.log_x[upper])
         return np.asarray(log_x + (goal - inside) / np.where(goal < inside, *self._slopes))
+
+    def transformed(self, factor: float = 1.0, power: float = 1.0) -> "Table":
+        """The law of `factor` × X ** `power`, for a positive power."""
+        return Table(np.log(factor) + power * self.log_x, self.log_odds, self.error)
 
     @property
     def table(self) -> "Table":
         return self
 
 
-class Scaled(Law):
-    """The law of `factor` × X."""
+class Transformed(Law):
+    """The law of exp(`shift`) × X ** `power`, for a positive power."""
 
-    def __init__(self, law: Law, factor: float) -> None:
-        self.law, self.shift, self.error = law, np.log(factor), law.error
+    def __init__(self, law: Law, shift: float = 0.0, power: float = 1.0) -> None:
+        self._law, self._shift, self._power, self.error = law, shift, power, law.error
 
     def log_tail(self, log_x: Array) -> Array:
-        return self.law.log_tail(log_x - self.shift)
+        return self._law.log_tail((log_x - self._shift) / self._power)
 
     def log_density(self, log_x: Array) -> Array:
-        return self.law.log_density(log_x - self.shift)
+        return np.asarray(self._law.log_density((log_x - self._shift) / self._power) - np.log(self._power))
 
     def log_quantile(self, score: Array) -> Array:
-        return np.asarray(self.law.log_quantile(score) + self.shift)
+        return self._law.log_quantile(score) * self._power + self._shift
 
 
-def product(law: Law, log_factor: Array, error: float = 0.0) -> Table:
-    """The law of X times an independent factor, which is given by its log quantiles at SCORES.
+class Mixture(Law):
+    """A weighted sum of laws, each at many scales: `log_scales` and `log_weights` have a row for each law."""
 
-    The factor should be the narrower of the two, for the sum over it to be smooth.
-    """
-    table = law.table
-    log_x = table.log_quantile(_TABLE_SCORES[::2]) + np.interp(_TABLE_SCORES[::2], SCORES, log_factor)
-    log_odds = table._log_odds_at(log_x[:, None] - log_factor)
-    below, above = special.expit(log_odds) * WEIGHTS, special.expit(-log_odds) * WEIGHTS
-    total_below, total_above = below.sum(axis=1), above.sum(axis=1)
-    # A sum that leans on its last term would need factors beyond those given.
-    complete = (below[:, 0] < 1e-4 * total_below) & (above[:, -1] < 1e-4 * total_above)
-    return Table(log_x[complete], np.log(total_below[complete]) - np.log(total_above[complete]), error)
+    def __init__(self, laws: Sequence[Law], log_scales: Array, log_weights: Array) -> None:
+        self._parts = list(zip(laws, log_scales, log_weights - special.logsumexp(log_weights), strict=True))
+        self.error = max(law.error for law in laws)
+
+    def log_tail(self, log_x: Array) -> Array:
+        return np.minimum(self._sum("log_tail", log_x), 0)
+
+    def log_density(self, log_x: Array) -> Array:
+        return self._sum("log_density", log_x)
+
+    def _sum(self, method: str, log_x: Array) -> Array:
+        log_sum = np.full(np.shape(log_x), -np.inf)
+        for law, log_scales, log_weights in self._parts:
+            terms = getattr(law, method)(np.asarray(log_x)[..., None] - log_scales) + log_weights
+            top = np.maximum(terms.max(axis=-1), -1e308)
+            with np.errstate(divide="ignore", invalid="ignore"):
+                log_sum = np.logaddexp(log_sum, top + np.log(np.exp(terms - top[..., None]).sum(axis=-1)))
+        return log_sum
 
 
-def quotient(law: Law, divisor: Law) -> Table:
-    """The law of X over an independent divisor, which should be the narrower of the two."""
-    return product(law, -divisor.log_quantile(-SCORES), divisor.error)
+def interpolate_evenly(x: Array, grid: Array, values: Array) -> Array:
+    """`np.interp` on an even grid, which needs no search."""
+    place = (np.clip(x, grid[0], grid[-1]) - grid[0]) / (grid[1] - grid[0])
+    index = place.astype(np.intp)
+    return np.asarray(values.take(index) + (place - index) * np.diff(values).take(index, mode="clip"))
 
 
 def bounded_log(x: ArrayLike) -> Array:
@@ -183,4 +211,4 @@ def _log_odds(score: Array) -> Array:
 
 @lru_cache(maxsize=512)
 def _tabulate(law: Law) -> Table:
-    return Table.of_quantiles(law.log_quantile(_TABLE_SCORES), _TABLE_SCORES, law.error)
+    return Table.of_quantiles(law.log_quantile(TABLE_SCORES), TABLE_SCORES, law.error)

@@ -1,80 +1,94 @@
-"""The law of a window's level: exact where that is easy, and simulated elsewhere."""
+"""The law of a window's level: by quadrature for most statistics, and by simulation for the rest."""
 
-from functools import lru_cache
+from bisect import bisect
+from functools import lru_cache, reduce
 
 import numpy as np
 from scipy import special
 
-from echotrack.detection.clutter import Clutter, Exponential, Gamma
-from echotrack.detection.laws.law import SCORES, Array, Law, Table, log_upper
-from echotrack.detection.laws.tilting import Cells, simulate_level
-from echotrack.detection.statistics import (
-    CensoredMean,
-    GeometricMean,
-    GreatestOf,
-    Mean,
-    OfHalves,
-    OfRanks,
-    Statistic,
-)
+from echotrack.detection.clutter import Clutter
+from echotrack.detection.laws.algebra import extreme, product, total
+from echotrack.detection.laws.cells import Cells, rank_scores
+from echotrack.detection.laws.censoring import censored_level
+from echotrack.detection.laws.law import SCORES, Array, Law, Table
+from echotrack.detection.laws.tilting import Need, simulate_level
+from echotrack.detection.statistics import CensoredMean, GeometricMean, GreatestOf, Mean, OfHalves, OfRanks, Statistic
 
-# Edges and NaN bring windows of many sizes. Only these are simulated, where the law changes smoothly in between.
-_ANCHORS = np.sort(np.outer([16, 24], 2 ** np.arange(24)), axis=None)
-_SMOOTH_FROM = {Mean: 16, GeometricMean: 16, CensoredMean: 24, OfRanks: 192}
+# Edges and NaN bring windows of many sizes. Past the first of these sizes, a costly statistic's law is interpolated.
+_ANCHORS = {CensoredMean: [64, 96, 128, 192, 256, 384, 512], OfRanks: [192, *(256 * 2**i for i in range(10))]}
 
 
 @lru_cache(maxsize=4096)
-def level_law(statistic: Statistic, cells: Cells, tested: Law) -> Table:
-    """The law of the statistic of independent cells, good enough for thresholds on a cell of the law `tested`."""
-    (law, n), *others = cells
-    if n == 1 and not others:
-        return Table.of_quantiles(law.table.log_quantile(SCORES) + np.log(statistic([1.0])))
+def level_law(statistic: Statistic, cells: Cells, need: Need) -> Table:
+    """The law of the statistic of independent cells. `need` says how good a simulation must be."""
+    law, n = cells[0][0], sum(count for _, count in cells)
+    if n == 1:
+        return law.table.transformed(float(statistic([1.0])))
+    if isinstance(statistic, Mean):
+        return reduce(total, [sum_law(*run) for run in cells]).transformed(1 / n)
+    if isinstance(statistic, GeometricMean):
+        return reduce(product, [_geometric_mean(law, count).transformed(power=count / n) for law, count in cells])
     if isinstance(statistic, OfHalves):
-        return _of_halves(statistic, cells, tested)
-    if others:
-        return simulate_level(statistic, cells, tested)
+        first, second = (level_law(Mean(), half, need) for half in _halves(cells, statistic.sizes(n)[0]))
+        return extreme(first, second, greatest=isinstance(statistic, GreatestOf))
     if isinstance(statistic, OfRanks) and (ranks := statistic.ranks(n))[1] - ranks[0] == 1:
-        return _of_rank(law, ranks[1], n)
-    if isinstance(statistic, Mean) and isinstance(law, Exponential | Gamma):
-        return Table.of_quantiles(Gamma(n * law.mean).log_quantile(SCORES) - np.log(n))
-    smooth = any(isinstance(statistic, kind) and n > least for kind, least in _SMOOTH_FROM.items())
-    if smooth and isinstance(law, Clutter) and n - n % 2 not in _ANCHORS:
-        return _between_anchors(statistic, law, n, tested)
-    return simulate_level(statistic, cells, tested)
+        return _of_rank(ranks[1], cells)
+    if len(cells) == 1 and isinstance(law, Clutter):
+        for kind, anchors in _ANCHORS.items():
+            if isinstance(statistic, kind) and n > anchors[0] and n - n % 2 not in anchors:
+                upper = min(bisect(anchors, n), len(anchors) - 1)
+                # A median depends on whether n is odd.
+                return _interpolated(statistic, law, n, np.array(anchors[upper - 1 : upper + 1]) + n % 2, need)
+        if isinstance(statistic, CensoredMean):
+            return censored_level(law, n, statistic.factor)
+    return simulate_level(statistic, cells, need)
 
 
-def _of_rank(law: Law, k: int, n: int) -> Table:
-    """The k-th smallest of n cells lies at a quantile that has a beta law."""
-    below = special.betaincinv(k, n + 1 - k, special.ndtr(SCORES))
-    above = special.betaincinv(n + 1 - k, k, special.ndtr(-SCORES))
-    return Table.of_quantiles(law.table.log_quantile(np.where(SCORES < 0, special.ndtri(below), -special.ndtri(above))))
+@lru_cache(maxsize=4096)
+def sum_law(law: Law, n: int) -> Table:
+    """The law of the sum of n independent cells."""
+    return law.table if n == 1 else total(sum_law(law, n - n // 2), sum_law(law, n // 2))
 
 
-def _of_halves(statistic: OfHalves, cells: Cells, tested: Law) -> Table:
+@lru_cache(maxsize=4096)
+def _geometric_mean(law: Law, n: int) -> Table:
+    if n == 1:
+        return law.table
+    return product(*(_geometric_mean(law, part).transformed(power=part / n) for part in (n - n // 2, n // 2)))
+
+
+def _halves(cells: Cells, first: int) -> list[Cells]:
     counts = np.array([count for _, count in cells])
-    first, _ = statistic.sizes(counts.sum())
     leading = np.diff(np.minimum(np.cumsum(counts), first), prepend=0)
-    halves = [
-        level_law(Mean(), tuple((law, int(n)) for (law, _), n in zip(cells, half, strict=True) if n), tested)
+    return [
+        tuple((law, int(count)) for (law, _), count in zip(cells, half, strict=True) if count)
         for half in (leading, counts - leading)
     ]
-    log_x = statistic.choose(*(half.log_quantile(SCORES) for half in halves))
-    log_above = np.array([half.log_tail(log_x) for half in halves])
-    if isinstance(statistic, GreatestOf):
-        log_odds = _log_odds(log_upper(np.exp(log_above), -np.expm1(log_above)).sum(axis=0))
-    else:
-        log_odds = -_log_odds(log_above.sum(axis=0))
-    return Table(log_x, log_odds, max(half.error for half in halves))
 
 
-def _between_anchors(statistic: Statistic, law: Clutter, n: int, tested: Law) -> Table:
-    """Interpolate between two sizes: the centre of ln level moves as 1 / n, and its width as 1 / √n."""
-    upper = np.searchsorted(_ANCHORS, n)
-    sizes = _ANCHORS[upper - 1 : upper + 1] + n % 2  # A median depends on whether n is odd.
+def _of_rank(k: int, cells: Cells) -> Table:
+    """The k-th smallest cell lies under x when k or more cells do."""
+    (law, n), *others = cells
+    if not others:
+        return Table.of_quantiles(law.table.log_quantile(rank_scores(k, n, SCORES)))
+    log_x = np.sort([law.table.log_quantile(SCORES) for law, _ in cells], axis=None)
+    under = np.zeros((1 + sum(count for _, count in cells), log_x.size))  # The chance that so many cells are.
+    under[0] = 1
+    for law, count in cells:
+        log_odds = law.table.log_odds_at(log_x)
+        below, above = special.expit(log_odds), special.expit(-log_odds)
+        for _ in range(count):
+            under = under * above + np.roll(under, 1, axis=0) * below
+    with np.errstate(divide="ignore"):
+        return Table(log_x, np.log(under[k:].sum(axis=0)) - np.log(under[:k].sum(axis=0)))
+
+
+def _interpolated(statistic: Statistic, law: Clutter, n: int, sizes: Array, need: Need) -> Table:
+    """From the laws for two other sizes: the centre of ln level moves as 1 / n, and its width as 1 / √n."""
     centres, deviations, errors = [], [], []
     for size in map(int, sizes):
         anchor = statistic.for_cells(size, n)
-        level = level_law(anchor, ((law, size),), tested)
+        level = level_law(anchor, ((law, size),), need)
         quantiles = level.log_quantile(SCORES)
         median = quantiles[SCORES.size // 2]
         centres.append(median - _rounding(anchor, law, size))
@@ -92,8 +106,3 @@ def _between_anchors(statistic: Statistic, law: Clutter, n: int, tested: Law) ->
 def _rounding(statistic: Statistic, law: Clutter, n: int) -> float:
     """The part of ln level that jumps about as trims are rounded to whole cells."""
     return float(np.log(statistic(law.typical(n)))) if isinstance(statistic, OfRanks) else 0.0
-
-
-def _log_odds(log_probability: Array) -> Array:
-    with np.errstate(divide="ignore"):
-        return np.asarray(log_probability - np.log(-np.expm1(log_probability)))

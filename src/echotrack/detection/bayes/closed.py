@@ -1,0 +1,59 @@
+"""Predictive laws with both scale and shape integrated out, where they have a closed form. Both are exactly CFAR."""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import special
+
+from echotrack.detection.bayes.censoring import LEAST_SPREAD, fewest_seen, only_censors
+from echotrack.detection.clutter import Family, LogNormal, ParetoI
+from echotrack.detection.laws.exact import log_beta_cdf
+from echotrack.detection.laws.law import Array, Law
+from echotrack.detection.statistics import Statistic
+
+Counts = NDArray[np.intp]
+
+
+class LogStudent(Law):
+    """Log-normal clutter: ln power has Student's law about the mean of the cells' logarithms."""
+
+    def __init__(self, log_cells: Array, seen: Counts) -> None:
+        n = log_cells.shape[-1]
+        self._freedom, self._centre = n - 1, log_cells.mean(axis=-1)
+        self._spread = np.maximum(log_cells.std(axis=-1, ddof=1) * np.sqrt(1 + 1 / n), LEAST_SPREAD)
+
+    def log_tail(self, log_x: Array) -> Array:
+        t = (log_x - self._centre) / self._spread
+        with np.errstate(divide="ignore"):
+            log_beyond = log_beta_cdf(self._freedom / 2, 0.5, np.log(self._freedom / t**2)) - np.log(2)
+        return np.where(t > 0, log_beyond, np.log1p(-np.exp(log_beyond)))
+
+    def log_quantile(self, score: Array) -> Array:
+        return np.asarray(self._centre - self._spread * special.stdtrit(self._freedom, special.ndtr(-score)))
+
+
+class LogPareto(Law):
+    """Pareto I clutter: with m the least cell, S = Σ ln(zᵢ / m) and r cells seen, n / (n + 1) · (1 + ln(z / m) / S)^(1 − r)."""
+
+    def __init__(self, log_cells: Array, seen: Counts) -> None:
+        self._n, self._freedom, self._least = log_cells.shape[-1], seen - 1, log_cells[..., 0]
+        self._total = np.maximum(log_cells.sum(axis=-1) - self._n * self._least, LEAST_SPREAD)
+
+    def log_tail(self, log_x: Array) -> Array:
+        excess = (log_x - self._least) / self._total
+        over = -np.log1p(1 / self._n) - self._freedom * np.log1p(np.abs(excess))
+        under = np.log1p(-np.exp(-self._freedom * np.log1p(self._n * np.abs(excess))) / (self._n + 1))
+        return np.where(excess < 0, under, over)
+
+    def log_quantile(self, score: Array) -> Array:
+        over = np.expm1(-(special.log_ndtr(-score) + np.log1p(1 / self._n)) / self._freedom)
+        under = -np.expm1(-(special.log_ndtr(score) + np.log(self._n + 1)) / self._freedom) / self._n
+        return np.asarray(self._least + self._total * np.where(over < 0, under, over))
+
+
+def closed_form(family: Family, statistic: Statistic | None, n: int) -> type[LogStudent | LogPareto] | None:
+    """The class of the predictive law, if there is one. It is made from what `censor` gives, for one row or many."""
+    if isinstance(family, ParetoI) and only_censors(statistic):
+        return LogPareto
+    if isinstance(family, LogNormal) and only_censors(statistic) and fewest_seen(statistic, n) == n:
+        return LogStudent
+    return None
