@@ -75,7 +75,7 @@ def _ratio_law(region: Region, steps: int) -> RatioLaw:
     slope = np.gradient(log_ratio, SCORES)
     variance = np.maximum(slope**2 + actual - usual, 0.8 * slope**2) + 1e-12
     skew = max(actual**2 - usual**2, 0) / (region.width * variance)
-    log_ratio += SCORES * (np.sqrt(variance) - slope) + skew * np.maximum(SCORES, 0) ** 2 / 8
+    log_ratio += SCORES * (np.sqrt(variance) - slope) + skew * np.maximum(SCORES, 0) ** 2 / 6
     return RatioLaw(Table.of_quantiles(log_ratio, SCORES), region.mean)
 
 

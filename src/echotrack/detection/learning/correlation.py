@@ -12,9 +12,9 @@ from echotrack.detection.window import Window
 from echotrack.errors import InputError
 
 PAIRS = 2**14
-STILL_RISING = 1.08  # of the difference between cells, as the lag doubles
+STILL_RISING = 1.12  # of the difference between cells, as the lag doubles
 LONGEST = {1: 256, 2: 8}  # correlation length, by the window's number of axes; 2 for more
-TRAIN = {1: 32, 2: 5}  # in correlation lengths; 2 for more
+TRAIN = {1: (16, 16), 2: (3, 4)}  # cells, and further correlation lengths; (1, 1) for more axes
 TILE = 256  # cells
 HIGH = 0.1  # the share of the cells that count as high
 TRIMMED_CHI_SQUARE = 0.438  # the mean of its lowest four fifths
@@ -41,7 +41,8 @@ def choose_window(
         guards.append(
             guard[axis] if guard else min(2 * length, max(0, room - (train[axis] if train else 0)), room // 2)
         )
-        wanted = min(TRAIN.get(ndim, 2) * length, max(size // 4, 16))
+        cells, lengths = TRAIN.get(ndim, (1, 1))
+        wanted = min(cells + lengths * length, max(size // 4, 16))
         trains.append(train[axis] if train else max(0, min(wanted, room - guards[-1])) if wrap[axis] else wanted)
     return Window(tuple(trains), tuple(guards), wrap)
 

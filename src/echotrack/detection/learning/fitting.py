@@ -18,7 +18,6 @@ from echotrack.detection.statistics import Statistic
 from echotrack.detection.window import Window
 
 FEWEST_CELLS = 100  # for a histogram to show the shape of a law
-TRIAL_SCORES = np.random.default_rng(0).standard_normal((256, 32))
 
 
 def learn_clutter(sample: Sample, window: Window, statistic: Statistic) -> LearntClutter:
@@ -60,17 +59,29 @@ def _region(ratios: Ratios, histogram: Histogram, inside: NDArray[np.bool_] | bo
 
     tail = fit_tail(histogram, clump, references)
     log_ratio = _quantiles(histogram, tail, zeros)
-    n = min(size, TRIAL_SCORES.shape[1])
-    trials = np.exp(np.interp(TRIAL_SCORES[:, :n], SCORES, log_ratio))
     return Region(
         ratio_db=tuple(np.round(log_ratio * DECIBELS, 3)),
-        mean=float(trials.mean()),
+        mean=float(special.softmax(-(SCORES**2) / 2)[SCORES < 4] @ np.exp(log_ratio[SCORES < 4])),
         width=tail.width,
         references=references,
-        level_variance=float(np.log(ratios.statistic.for_cells(n, size)(trials)).var() * n * clump),
+        level_variance=_level_variance(ratios, some, references, tail.width**2 * clump),
         independent_cells=round(histogram.cells / clump),
         echo_share=float(1 - (1 - tail.target_share) * (histogram.cells + 1) / (cells + 1)),
     )
+
+
+def _level_variance(ratios: Ratios, cells: tuple[NDArray[np.intp], ...], references: float, expected: float) -> float:
+    """The variance of ln level times its number of cells, from windows side by side. `expected` is that of a mean."""
+    beside = cells[-1] + 2 * ratios.window.reach[-1] + 1
+    inside = beside < ratios.power.shape[-1]
+    here = tuple(index[inside] for index in cells)
+    with np.errstate(all="ignore"):
+        steps = np.log(ratios.level[(*here[:-1], beside[inside])] / ratios.level[here])
+    steps = steps[np.isfinite(steps)]
+    if len(steps) < 10 * FEWEST_CELLS:
+        return 2 * expected
+    variance = (np.diff(np.quantile(steps, special.ndtr([-1, 1])))[0] / 2) ** 2 / 2
+    return float(np.clip(variance * references, expected / 2, 8 * expected))
 
 
 def _quantiles(histogram: Histogram, tail: Tail, zeros: float) -> NDArray[np.float64]:

@@ -19,9 +19,10 @@ class Ratios:
 
     def __init__(self, power: NDArray[Any], window: Window, statistic: Statistic) -> None:
         self.power, self.window, self.statistic = power, window, statistic
-        level, self.references = sliding.level(power, window, statistic, skip_zeros=True)
+        self.level, self.references = sliding.level(power, window, statistic, skip_zeros=True)
         with np.errstate(all="ignore"):
-            self.log_ratio = np.log(np.divide(power, level, out=level), out=level).astype(np.float32, copy=False)
+            ratio = np.divide(power, self.level)
+            self.log_ratio = np.log(ratio, out=ratio).astype(np.float32, copy=False)
         (self.histogram,) = histograms(self.log_ratio)
 
     def by_region(self, labels: NDArray[np.uint8] | None) -> list[Histogram]:

@@ -1,23 +1,26 @@
 """The parts of a frame that have clutter of their own. A part that stands out for its echoes must not get a law."""
 
+import math
+import sys
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from echotrack.detection.learning.correlation import scattered
+from echotrack.detection.learning.correlation import HIGH, scattered
 from echotrack.detection.learning.histogram import Histogram
 from echotrack.detection.learning.ratios import Ratios
 from echotrack.detection.learning.splitting import FEWEST_CELLS, SHARES, Part, split
 
-NEGLIGIBLE = np.array([0.09, 0.045, 0.03])  # widths, at SHARES. The last is 25% in the false-alarm rate of noise.
-QUANTILE_ERRORS = np.array([3.2, 1.4, 1.3])  # widths, at SHARES, times the root of the number of cells
+NEGLIGIBLE = np.array(
+    [0.06, 0.03, 0.03]
+)  # widths, at SHARES. In the tail that is 25% in the false-alarm rate of noise.
+QUANTILE_ERRORS = np.array([1.4, 1.3, 1.8])  # widths, at SHARES, times the root of the number of cells
 LONG_ROWS = 16  # for a window that does not span rows
 CROWDED = 0.1  # the share of a part that is extended echoes
 LUMPY = 2.0  # how many times likelier than chance a high cell is near another
-BRIGHTER = 1.5  # than both sides, in power
-STEEPEST = 8.0  # the fall in power from one cell to the next that is natural at the start of a range axis
-SPIKIER = 1.15  # than the whole frame, in width
+BRIGHTER = 4.0  # than both sides, in power, if they are as wide as noise
+SPIKIER = 1.25  # than the rest of the frame, in the decibels from the median to the high cells
 FEWEST_FRAMES = 4  # for a ridge to show that it stays
 
 
@@ -51,42 +54,43 @@ def _alike(larger: Histogram, smaller: Histogram, clump: float) -> bool:
 
 def _is_clutter(part: Part, ratios: Ratios, clean: Ratios, long: tuple[int, ...]) -> bool:
     """Echoes are lumpy in space or persist in time. A ridge of clutter may be as bright, but it is even."""
-    if _is_peak(part, ratios, long):
-        frames = ratios.power.size // np.prod(ratios.power.shape[-2:])
-        spiky = part.histogram.width > SPIKIER * ratios.histogram.width
-        return (spiky or frames >= FEWEST_FRAMES) and _is_even(part, ratios)
-    left = np.count_nonzero(np.isfinite(clean.log_ratio[..., *part.runs]))
-    return left > (1 - CROWDED) * part.histogram.cells or _is_even(part, ratios)
+    brighter = BRIGHTER**clean.histogram.width
+    narrow = [axis for axis in range(2)[-ratios.window.ndim :] if part.shape[axis] < long[axis]]
+    peaks = [axis for axis in narrow if _contrast(ratios.power, axis, *part.runs, long[axis] // 2) > brighter]
+    if not peaks:
+        left = np.count_nonzero(np.isfinite(clean.log_ratio[..., *part.runs]))
+        return left > (1 - CROWDED) * part.histogram.cells or _is_even(part, ratios)
+    if ratios.window.ndim == 1 or math.prod(ratios.power.shape[:-2]) < FEWEST_FRAMES or not _is_even(part, ratios):
+        return False
+    # A wall may be even too, but it is not spiky, and does not run across the frame.
+    axis, strip = peaks[0], [slice(None), slice(None)]
+    strip[axis] = part.runs[axis]
+    tails = [np.diff(some.exceeded_by([0.5, HIGH]))[0] for some in (part.histogram, clean.histogram)]
+    return bool(tails[0] > SPIKIER * tails[1]) or _contrast(ratios.power, axis, *strip, long[axis] // 2, 0.5) > brighter
 
 
-def _is_peak(part: Part, ratios: Ratios, long: tuple[int, ...]) -> bool:
-    """Whether the part is narrower than the window and brighter than both its sides, as a wall or a target is."""
-    for axis in range(max(0, 2 - ratios.window.ndim), 2):
-        start, stop, side = part.runs[axis].start, part.runs[axis].stop, long[axis] // 2
-        if stop - start >= long[axis]:
-            continue
-        lines = np.moveaxis(ratios.power, axis - 2, -1)[..., part.runs[1 - axis], :]
-        before = (
-            _typical(lines[..., max(0, start - side) : start])
-            if start
-            else STEEPEST * _typical(lines[..., stop : stop + 1])
-        )
-        if _typical(lines[..., start:stop]) > BRIGHTER * max(before, _typical(lines[..., stop : stop + side])):
-            return True
-    return False
+def _contrast(power: NDArray[Any], axis: int, rows: slice, columns: slice, side: int, rank: float = 0.75) -> float:
+    """How much brighter a strip is than the brighter of its sides along `axis`, at a quantile of each."""
+    across, along = (columns, rows) if axis else (rows, columns)
+    lines = np.moveaxis(power, axis - 2, -1)[..., along, :]
 
+    def typical(start: int, stop: int) -> float:
+        strip = lines[..., max(start, 0) : stop]
+        cells = strip.flat[scattered(strip.size, 1000)]
+        return float(np.quantile(cells[cells > 0], rank)) if (cells > 0).any() else sys.float_info.min
 
-def _typical(power: NDArray[Any]) -> float:
-    cells = power.flat[scattered(power.size, 1000)]
-    return float(np.median(cells[cells > 0])) if (cells > 0).any() else 0.0
+    start, stop = across.start, across.stop
+    # Power may well fall steeply over the first cells of range.
+    before = typical(start - side, start) if start else 2 * typical(stop, stop + 1)
+    return typical(start, stop) / max(before, typical(stop, stop + side))
 
 
 def _is_even(part: Part, ratios: Ratios) -> bool:
     """Whether the part's highest cells fall as if at random, from frame to frame and beyond the guard."""
-    high = (ratios.log_ratio[..., *part.runs] > part.histogram.exceeded_by(SHARES[-1])).reshape(-1, *part.shape)
+    high = (ratios.log_ratio[..., *part.runs] > part.histogram.exceeded_by(HIGH)).reshape(-1, *part.shape)
     for axis, lag in enumerate([1, *(max(2, guard) for guard in (0, *ratios.window.guard)[-2:])]):
         line = np.moveaxis(high, axis, 0)
-        by_chance = SHARES[-1] * np.count_nonzero(line[lag:])
+        by_chance = HIGH * np.count_nonzero(line[lag:])
         if np.count_nonzero(line[lag:] & line[:-lag]) > LUMPY * by_chance + 2 * np.sqrt(by_chance):
             return False
     return True

@@ -2,6 +2,7 @@
 
 from collections import deque
 from itertools import pairwise
+from statistics import median
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 from echotrack.compiled import kernel
 from echotrack.detection.learning.histogram import Histogram, histograms
 
-SHARES = np.array([0.9, 0.5, 0.1])  # of the cells above the three levels at which parts are compared
+SHARES = np.array([0.5, 0.1, 0.02])  # of the cells above the three levels at which parts are compared
 FEWEST_CELLS = 1000  # independent ones, in a part
 SIGNIFICANT = 50.0  # chi-square
 MOST_PARTS = 128
@@ -42,19 +43,14 @@ def split(frames: NDArray[np.float32], whole: Histogram, clump: float, long: tup
         levels = part.histogram.exceeded_by(SHARES).astype(np.float32)
         tallies = _tally(frames, rows.start, rows.stop, columns.start, columns.stop, levels)
         running = [tally.cumsum(axis=1, dtype=np.int64).T.copy() for tally in tallies]
+        # In a few lines cut out of a frame, unevenness is the profile of a ridge.
+        fewest = 4 if part.histogram is whole else CHUNKS
+        chance = max([clump, *(_unevenness(totals) for totals in running if len(totals) > fewest)])
         for axis, totals in enumerate(running):
             shortest = 1 if part.shape[1 - axis] >= long[1 - axis] else long[axis]
-            score, start, stop = _oddest_strip(totals, FEWEST_CELLS * clump, shortest)
-            cuts.append(
-                (
-                    score / max(clump, _unevenness(totals if len(totals) > CHUNKS else running[1 - axis])),
-                    axis,
-                    start,
-                    stop,
-                )
-            )
-        score, axis, start, stop = max(cuts)
-        if score < SIGNIFICANT:
+            cuts.append((*_oddest_strip(totals, FEWEST_CELLS * clump, shortest), axis))
+        score, start, stop, axis = max(cuts)
+        if score < SIGNIFICANT * chance:
             parts.append(part)
             continue
         for ends in pairwise(sorted({0, start, stop, part.shape[axis]})):
@@ -66,12 +62,8 @@ def split(frames: NDArray[np.float32], whole: Histogram, clump: float, long: tup
 
 def _unevenness(totals: NDArray[np.int64]) -> float:
     """How much neighbouring chunks usually differ, over chance. Clutter that varies on every scale has no regions."""
-    if len(totals) <= CHUNKS:
-        return 1.0
-    chunks = np.diff(totals[np.arange(CHUNKS + 1) * (len(totals) - 1) // CHUNKS], axis=0)
-    return (
-        float(np.median([_chi_square(first, first + second) for first, second in pairwise(chunks)])) / MEDIAN_CHI_SQUARE
-    )
+    chunks = np.diff(totals[np.unique(np.arange(CHUNKS + 1) * (len(totals) - 1) // CHUNKS)], axis=0)
+    return median(_chi_square(first, first + second) for first, second in pairwise(chunks)) / MEDIAN_CHI_SQUARE
 
 
 @kernel
