@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import echotrack as et
 from echotrack.errors import InputError
 from echotrack.formats import asterix
 from echotrack.options import TableOptions
@@ -98,7 +99,7 @@ def test_only_radars_with_sites_share_a_plane(read, tmp_path):
     np.testing.assert_allclose(table.detections.x, [18_520, 18_520, -18_520], atol=0.1)
     np.testing.assert_allclose(table.detections.sensor_x, [0, 37_040, np.nan], atol=0.1)
     assert table.defaults["site"] == (0, 0, 0)
-    assert "No site is given for 1/3" in table.notes[0]
+    assert "the radar itself for 1/3" in table.notes[0]
     with pytest.raises(InputError, match="Give --sites"):
         read(data, site=(0, 0))
 
@@ -153,3 +154,23 @@ def test_the_capture_agrees_with_its_decoding(recordings):
         [detections.sensor.str[3:], counts.astype(str), detections[["address", "code"]].fillna("")], axis=1
     )
     assert sorted(tuple(cell.lstrip("0") for cell in row) for row in found.to_numpy()) == sorted(expected)
+
+
+def flight(radar, start):
+    """An aircraft at 200 m/s, seen every 4 s for two minutes."""
+    return [record((start + 4 * turn) % 86_400, 20 + 0.432 * turn, 30, radar=radar) for turn in range(30)]
+
+
+def test_midnight_does_not_break_a_track(tmp_path):
+    (tmp_path / "night.ast").write_bytes(block(*flight((1, 1), 86_340)))
+    result = et.process(tmp_path / "night.ast")
+    assert result.detections.track.tolist() == [result.tracks.track.iloc[0]] * 30
+    assert np.hypot(result.tracks.vx, result.tracks.vy).median() == pytest.approx(200, abs=3)
+
+
+def test_radars_without_sites_are_not_fused_even_when_read_back(tmp_path):
+    (tmp_path / "two.ast").write_bytes(block(*flight((1, 1), 0), *flight((1, 2), 1)))
+    first = et.process(tmp_path / "two.ast", output=tmp_path)
+    for result in (first, et.process(tmp_path / "detections.csv", identity="address")):
+        pairs = result.detections[["sensor", "track"]].drop_duplicates()
+        assert len(pairs) == pairs.sensor.nunique() == pairs.track.nunique() == 2

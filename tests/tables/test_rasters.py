@@ -6,8 +6,10 @@ import random
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 
+import echotrack as et
 from echotrack.errors import InputError, MissingExtraError
 from echotrack.formats import rasters
 from echotrack.options import Options
@@ -15,7 +17,7 @@ from echotrack.options import Options
 rasterio = pytest.importorskip("rasterio")
 pyproj = pytest.importorskip("pyproj")
 
-from tests.tables.scenes import SENTINEL_NAME, control_points, swath, write  # noqa: E402
+from tests.tables.scenes import SENTINEL_NAME, chip_counts, control_points, misses, swath, write, write_sentinel  # noqa: E402
 
 pytestmark = pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
 
@@ -191,3 +193,19 @@ def test_a_missing_extra_gives_the_install_command(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "rasterio", None)
     with pytest.raises(MissingExtraError, match=r'pip install "echotrack\[geo\]"'):
         rasters.read(tmp_path / "scene.tif", Options())
+
+
+def test_faint_ships_come_back_at_their_latitude_and_longitude(tmp_path):
+    ships = [(100, 60), (250, 801), (430, 333), (590, 500)]
+    et.process(write_sentinel(tmp_path / SENTINEL_NAME, (600, 900), ships), tracking=False, output=tmp_path)
+    points = json.loads((tmp_path / "detections.geojson").read_text())["features"]
+    found = pd.DataFrame([point["geometry"]["coordinates"] for point in points], columns=["longitude", "latitude"])
+    assert (misses(found, ships).min(axis=1) < 10).all()
+    assert len(found) <= len(ships) + 4  # Half a false alarm is expected.
+
+
+def test_each_chip_gives_its_ship_once(recordings):
+    central, other = chip_counts(recordings / "sar")
+    assert np.count_nonzero(central) >= 120
+    assert np.count_nonzero(central == 1) >= 110
+    assert other.mean() <= 1

@@ -49,10 +49,7 @@ def read(path: Path, options: TableOptions) -> Table:
     }
     notes = [f"Left out {count:,} {what}." for what, count in left_out.items() if count]
     if len(radars) > 1 and (apart := [radar for radar in radars if radar not in sites]):
-        notes.append(
-            f"No site is given for {', '.join(apart)}, so each is tracked apart, in its own x and y. "
-            "Give --sites to fuse them."
-        )
+        notes.append(f"x and y count from the radar itself for {', '.join(apart)}. Give --sites to fuse them.")
     defaults: dict[str, object] = {"identity": "address"} if detections["address"].notna().any() else {}
     if origin:
         defaults["site"] = (origin.latitude, origin.longitude, origin.altitude)
