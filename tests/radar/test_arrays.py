@@ -58,7 +58,9 @@ def test_every_scale_gives_the_same_detection(tmp_path, convert, options, order)
 
 
 def test_what_the_user_gives_comes_before_the_file(tmp_path):
-    path = files.npz(tmp_path, blob((9,), (4,))[None].repeat(2, 0), ("time", "range"), range=np.arange(9), time=[5, 6])
+    path = files.npz(
+        tmp_path, blob((19,), (4,))[None].repeat(2, 0), ("time", "range"), range=np.arange(19), time=[5, 6]
+    )
     recording = opened(path, range_step=3.0, frame_period=0.5)
     assert (only(detections(recording)).range_m, *recording.times) == pytest.approx((12, 5, 5.5))
 
@@ -132,7 +134,7 @@ def test_a_dataframe_is_a_table():
         ({"a": np.ones((9, 9)), "time": np.arange(4)}, {"axes": ("time", "range")}, "does not fit"),
         ({"a": np.ones((2, 9)), "time": [1, 1]}, {"axes": ("time", "range")}, "frame 1 is missing or not after"),
         ({"a": np.ones((9, 3)), "range": [1, 3, 2]}, {"axes": ("time", "range")}, "rise or fall"),
-        ({"a": np.ones(9), "range_step": -1}, {}, "gives range_step as -1"),
+        ({"a": np.ones(9), "range_step": -1}, {}, "range_step = -1: it should be greater than 0"),
     ],
 )
 def test_what_is_ambiguous_or_wrong_is_named(tmp_path, arrays, options, message):
@@ -225,3 +227,22 @@ def test_a_zip_of_something_else_holds_nothing(tmp_path):
         archive.writestr("sheet.xml", "<sheet/>")
     with pytest.raises(InputError, match="It holds nothing"):
         opened(tmp_path / "book.npz")
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_a_large_picture_is_read_in_parts(tmp_path, monkeypatch, order):
+    monkeypatch.setattr("echotrack.radar.images._LARGEST_WHOLE", 100)
+    monkeypatch.setattr("echotrack.radar.stacks.MAX_CELLS", 100)
+    monkeypatch.setattr("echotrack.formats.arrays.numpy_files._MOST_MAPPED", 5000)
+    amplitude = np.random.default_rng(0).random((70, 2, 90), np.float32)
+    np.save(tmp_path / "scene.npy", np.asarray(amplitude, order=order))
+    frame = opened(tmp_path / "scene.npy", axes=("x", "time", "y"), scale="amplitude").frame(1)
+    assert not frame.variable._in_memory
+    for key in [np.s_[:, :], np.s_[5:60:7, 33], np.s_[80:3:-2, 60:], np.s_[4:4, :]]:
+        np.testing.assert_array_equal(frame[key], amplitude[:, 1].T[key] ** 2)
+
+
+def test_a_dask_array_is_read_a_frame_at_a_time():
+    dask = pytest.importorskip("dask.array")
+    endless = dask.broadcast_to(dask.from_array(blob((20, 50), (4, 31))), (10**6, 20, 50), chunks=(1000, 20, 50))
+    assert only(detections(opened(xr.DataArray(endless, dims=MAP)), 765_432)).range_m == pytest.approx(31)

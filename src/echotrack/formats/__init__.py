@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from echotrack.errors import InputError
+from echotrack.formats.earth import Site
 from echotrack.formats.table import Table, naming
 from echotrack.options import Options
 
@@ -43,6 +44,8 @@ _BY_CONTENT = {
 def open(source: Any, options: Options | None = None) -> "Recording | Table":
     """The frames or the detections in a file, a folder, a NumPy array, an xarray DataArray or a DataFrame."""
     options = options or Options()
+    if options.site:
+        Site.given(options.site)  # It is needed last, but better refused first.
     if isinstance(source, str | PathLike):
         source = Path(source)
         with naming(source):
@@ -61,6 +64,8 @@ def open(source: Any, options: Options | None = None) -> "Recording | Table":
 
 def _module_for(path: Path) -> str:
     if path.is_dir():
+        if any(path.glob("measurement/*.tiff")):
+            raise InputError("a Sentinel-1 product has a picture for each polarisation. Name one in measurement/.")
         for pattern, module in _BY_CONTENT.items():
             if any(path.glob(pattern)):
                 return module

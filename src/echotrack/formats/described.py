@@ -3,38 +3,23 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import fields, replace
-from functools import cache
 from pathlib import Path
 from typing import Any
 
-from pydantic import TypeAdapter, ValidationError
-
 from echotrack.errors import InputError
 from echotrack.options import FrameOptions
+from echotrack.options.checking import check
 from echotrack.radar.platform import Platform
 
 LARGEST_SETTINGS = 16 << 20  # bytes
 # A file may describe itself, but not point at other files.
-_TYPES = {field.name: field.type for field in fields(FrameOptions) if "Path" not in str(field.type)}
-SETTINGS = _TYPES.keys() - {"variable"}
+SETTINGS = [field.name for field in fields(FrameOptions) if "Path" not in str(field.type) and field.name != "variable"]
 
 
 def described(options: FrameOptions, values: Mapping[str, Any]) -> FrameOptions:
     """The options, with those that the user left out taken from a file's values."""
-    found = {}
-    for name, value in values.items():
-        if value is not None and getattr(options, name) is getattr(FrameOptions, name):
-            try:
-                found[name] = _adapter(name).validate_python(value)
-            except ValidationError as error:
-                reason = error.errors()[0]["msg"].replace("Input", "it", 1)
-                raise InputError(f"it gives {name} as {value!r:.60}, but {reason}.") from None
-    return replace(options, **found)
-
-
-@cache
-def _adapter(name: str) -> TypeAdapter[Any]:
-    return TypeAdapter(_TYPES[name])
+    left_out = {name: value for name, value in values.items() if getattr(options, name) is getattr(FrameOptions, name)}
+    return replace(options, **check(left_out, FrameOptions))
 
 
 def platform(options: FrameOptions) -> Platform | None:

@@ -1,7 +1,8 @@
 """Recordings of raw samples from FMCW and pulse-Doppler radars."""
 
+import threading
 from collections.abc import Sequence
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -16,7 +17,7 @@ from echotrack.radar.axes import Axis
 from echotrack.radar.merging import Hits
 from echotrack.radar.profiles import RangeRecording
 from echotrack.radar.sidelobes import without_sidelobes
-from echotrack.radar.spectra import FEWEST_POINTS, range_doppler, total_power
+from echotrack.radar.spectra import FEWEST_POINTS, MAIN_LOBE, Spectrum, range_doppler, total_power
 from echotrack.radar.stacks import Stack
 
 LIGHT = 299_792_458.0  # m/s
@@ -27,10 +28,7 @@ Signal = Literal["beat", "beat and image", "compressed", "pulse"]
 
 
 class ChirpRecording(RangeRecording):
-    """Range-Doppler frames made from a stack of samples shaped (chirps, antennas, samples).
-
-    A frame carries its complex spectrum as `encoding["spectrum"]`, from which `measure` finds the angles.
-    """
+    """Range-Doppler frames made from a stack of samples shaped (chirps, antennas, samples)."""
 
     def __init__(
         self,
@@ -43,6 +41,7 @@ class ChirpRecording(RangeRecording):
         """`used` lists the board's transmitters, in their turns, and its receivers (from 0), if the file says."""
         chirps, count, samples = stack.shape
         self.signal = signal
+        self._recent: dict[int, tuple[int, Spectrum]] = {}  # Each thread's last, which `measure` needs after `frame`.
         self._beat = signal in ("beat", "beat and image")
         self._cells = _useful_cells(stack, signal)
         super().__init__(stack, _doppler_axis(chirps, options), ranges or self._range_axis(samples, options), options)
@@ -55,6 +54,9 @@ class ChirpRecording(RangeRecording):
         self.angles = self._angle_finder(count, used) if count > 1 else None
         self.facts["Angles"] = str(self.angles or "none")
 
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"_recent": {}}
+
     def check_values(self) -> None:
         if self.options.scale or self.options.db_per_count:
             raise InputError(
@@ -63,19 +65,25 @@ class ChirpRecording(RangeRecording):
         if not self._beat and self.stack.dtype.kind != "c":
             raise InputError("Doppler needs complex range cells, and these are real. For power, name the axis time.")
 
-    def frame(self, index: int) -> xr.DataArray:
+    def spectrum(self, index: int) -> Spectrum:
+        """A frame's complex spectrum, shaped (Doppler, antennas, range), with zero Doppler first."""
+        recent = self._recent.get(threading.get_ident())
+        if recent and recent[0] == index:
+            return recent[1]
         samples = self.stack.read(index)
         if self.signal == "pulse":  # Its phase falls with range, where that of a beat signal rises.
             samples = samples.conj()
         if not self.doppler:
             samples = samples.mean(axis=0, keepdims=True)
         spectrum = range_doppler(samples, beat=self._beat, keep_static=self.options.keep_static)[..., self._cells]
-        power = total_power(spectrum)
+        self._recent[threading.get_ident()] = index, spectrum
+        return spectrum
+
+    def frame(self, index: int) -> xr.DataArray:
+        power = total_power(self.spectrum(index))
         if self.doppler and not self.options.keep_static:
             power[len(power) // 2] = np.nan
-        frame = self.labelled(power if self.doppler else power[0])
-        frame.encoding = {"spectrum": spectrum}
-        return frame
+        return self.labelled(power if self.doppler else power[0])
 
     def measure(self, index: int, frame: xr.DataArray, hits: pd.DataFrame) -> pd.DataFrame:
         power = np.atleast_2d(frame.data)
@@ -83,9 +91,10 @@ class ChirpRecording(RangeRecording):
         cells = without_sidelobes(Hits.of(hits, frame.dims), power, samples, mirrored=self.stack.dtype.kind != "c")
         groups = self.merge(cells)
         if self.angles:
-            spectrum = (frame if "spectrum" in frame.encoding else self.frame(index)).encoding["spectrum"]
-            groups, directions = self.angles.find(groups, spectrum[cells.row - len(power) // 2, :, cells.column])
-        table = self.place(index, groups)
+            snapshots = self.spectrum(index)[cells.row - len(power) // 2, :, cells.column]
+            groups, directions = self.angles.find(groups, snapshots)
+        # Multipath trails a person indoors, so the centre of all the hits would be where nothing is.
+        table = self.place(index, groups, MAIN_LOBE if self._beat else np.inf)
         carrier, slope = self.options.carrier_frequency, self.options.chirp_slope
         if self.has_range_rate and self.signal != "pulse" and carrier and slope:
             table[columns.RANGE] -= table[columns.RANGE_RATE] * carrier / slope  # The beat holds the Doppler shift too.

@@ -1,16 +1,23 @@
 """Recordings whose frames are pictures of the ground."""
 
+from functools import partial
+from typing import Any
+
 import numpy as np
 import pandas as pd
 import xarray as xr
+from numpy.typing import NDArray
 
 from echotrack import columns
 from echotrack.geometry import Floats
 from echotrack.options.frames import FrameOptions
 from echotrack.radar.axes import Axis
+from echotrack.radar.lazy import Window, lazy_power
 from echotrack.radar.merging import Columns, Groups, Hits, extent
 from echotrack.radar.recording import Recording
 from echotrack.radar.stacks import Stack, StackRecording
+
+_LARGEST_WHOLE = 2**23  # cells
 
 
 class ImageRecording(Recording):
@@ -55,6 +62,16 @@ class GridRecording(StackRecording, ImageRecording):
         super().__init__(stack, (y, x), options)
         self.cell_size = abs(y.step), abs(x.step)
         self.merge_distance = options.merge_distance
+
+    def frame(self, index: int) -> xr.DataArray:
+        y, x = self.axes
+        if len(y) * len(x) <= _LARGEST_WHOLE:
+            return super().frame(index)
+        return self.labelled(lazy_power(partial(self._window, index), self.stack.shape))
+
+    def _window(self, index: int, window: Window) -> NDArray[Any]:
+        read_part = self.stack.read_part
+        return self.power(read_part(index, window) if read_part else self.stack.read(index)[window])
 
     def locate(self, row: Floats, column: Floats) -> Columns:
         return {columns.X: self.axes[1].at(column), columns.Y: self.axes[0].at(row)}

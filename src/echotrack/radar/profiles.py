@@ -34,9 +34,9 @@ class RangeRecording(StackRecording):
         reach = ONE_GAP if distance is None else distance / abs(self.ranges.step)
         return Groups.within(hits, ONE_GAP, reach, len(self.doppler or ()))
 
-    def place(self, index: int, groups: Groups) -> Columns:
-        """The columns that say when and where each detection is."""
-        row, column = groups.centre(exponent=1)
+    def place(self, index: int, groups: Groups, radius: float = np.inf) -> Columns:
+        """The columns that say when and where each detection is, from its hits within `radius` cells of its peak."""
+        row, column = groups.centre(1, radius)
         table = {columns.TIME: np.full(len(groups), self.times[index]), columns.RANGE: self.ranges.at(column)}
         if self.doppler and self.has_range_rate:
             table[columns.RANGE_RATE] = self.doppler.at(row)

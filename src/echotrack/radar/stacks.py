@@ -18,6 +18,7 @@ from echotrack.radar.recording import Recording
 
 MAX_CELLS = 2**26  # In one frame, over all its antennas.
 MAX_FRAMES = 2**24
+MAX_SIDE = 2**18  # Of a frame that is read in parts.
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class Stack:
     Attributes:
         read: Gives the array with an index. It can be pickled, and called from several threads at once.
         times: The time of each array (s), if the file says.
+        read_part: Gives a window of the array with an index, for pictures that need not fit in memory.
     """
 
     read: Callable[[int], NDArray[Any]]
@@ -35,11 +37,12 @@ class Stack:
     dtype: np.dtype[Any]
     times: Floats | None = None
     files: tuple[Path, ...] = ()
+    read_part: Callable[[int, tuple[slice, slice]], NDArray[Any]] | None = None
 
     def __post_init__(self) -> None:
         if not self.count * prod(self.shape):
             raise InputError(f"There is no data: {self.count} frames shaped {self.shape}.")
-        if prod(self.shape) > MAX_CELLS:
+        if prod(self.shape) > MAX_CELLS and not (self.read_part and max(self.shape) <= MAX_SIDE):
             raise InputError(f"A frame shaped {self.shape} is past the limit of {MAX_CELLS:,} cells. Check --axes.")
         if self.count > MAX_FRAMES:
             raise InputError(f"{self.count:,} frames are past the limit of {MAX_FRAMES:,}. Check --axes.")

@@ -56,11 +56,7 @@ class Assembly:
         elif axes == ("azimuth", "range"):
             recording = self._scans()
         elif axes == ("y", "x"):
-            y, x = (
-                self._listed(axis) or Axis.regular(axis, self.sizes[axis], None, f"a coordinate {axis}")
-                for axis in axes
-            )
-            recording = GridRecording(self._stack(shape), y, x, self.options)
+            recording = self._pictures()
         else:
             raise InputError(f"frames cannot be made from the axes {','.join(self.layout.spelt)}. Use {EXAMPLES}.")
         if not (self.options.axes or self.contents.data.dims):
@@ -108,6 +104,14 @@ class Assembly:
         common = azimuths if spokes.azimuth is None else None
         return ScanningRecording(stack, common, self._ranges(), self.options, spokes, platform(self.options))
 
+    def _pictures(self) -> Recording:
+        stack = self._stack(tuple(self.sizes.values()))
+        y, x = (
+            self._listed(axis) or Axis.regular(axis, size, None, f"a coordinate called {axis}")
+            for axis, size in self.sizes.items()
+        )
+        return GridRecording(stack, y, x, self.options)
+
     def _ranges(self) -> Axis:
         size, step, start = self.sizes["range"], self.options.range_step, self.options.range_start
         if not self.given.range_step and (listed := self._listed("range")):
@@ -131,8 +135,9 @@ class Assembly:
         return self.contents.coordinate(axis, names, *shapes)
 
     def _stack(self, shape: tuple[int, ...], rows: NDArray[np.intp] | None = None) -> Stack:
-        count = self.layout.frames
-        stack = Stack(self.layout.reader(shape, rows), count, shape, self.contents.data.dtype, files=self.files)
+        count, frames = self.layout.frames, self.layout.reader(shape, rows)
+        part = frames.part if "x" in self.sizes else None
+        stack = Stack(frames, count, shape, self.contents.data.dtype, files=self.files, read_part=part)
         times = self._coordinate("time", (count,)) if "time" in self.layout.sizes else None
         return replace(stack, times=times)
 

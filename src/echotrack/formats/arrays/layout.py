@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from echotrack.errors import InputError
-from echotrack.formats.arrays.variables import Variable
+from echotrack.formats.arrays.variables import Key, Variable
 from echotrack.formats.described import damaged
 
 # Each axis and its other names, in the order that a frame has them.
@@ -93,10 +93,20 @@ class Frames:
     def __call__(self, index: int) -> NDArray[Any]:
         start, last = index - index % self._length, self._last
         if last is None or last[0] != start:
-            part = slice(start, start + self._length)
-            key = tuple(part if place == self._time else slice(None) for place in range(len(self._order)))
-            with damaged(f"frame {index} is cut off or damaged"):
-                last = start, self._data.read(key).transpose(self._order)
+            last = start, self._read(start, self._length)
             self._last = last if self._length > 1 else None
-        frame = (last[1] if self._time is None else last[1][index - start]).reshape(self._shape)
+        frame = last[1][index - start].reshape(self._shape)
         return frame if self._rows is None else frame[self._rows]
+
+    def part(self, index: int, window: Key) -> NDArray[Any]:
+        """A window of a frame with two axes."""
+        cells = self._read(index, 1, window)
+        return cells.reshape(cells.shape[1:3])
+
+    def _read(self, start: int, count: int, window: Key = ()) -> NDArray[Any]:
+        """Frames with their axes in order, time first."""
+        timed = self._time is not None
+        parts = dict(zip(self._order, (slice(start, start + count),) * timed + window, strict=False))
+        with damaged(f"frame {start} is cut off or damaged"):
+            values = self._data.read(tuple(parts.get(place, slice(None)) for place in range(len(self._order))))
+        return values.transpose(self._order) if timed else values.transpose(self._order)[None]

@@ -4,6 +4,7 @@ import struct
 import threading
 import zipfile
 from dataclasses import dataclass
+from functools import partial
 from math import prod
 from pathlib import Path
 from typing import IO, Any, Literal
@@ -15,6 +16,7 @@ from numpy.typing import NDArray
 from echotrack.errors import InputError
 from echotrack.formats.arrays.variables import Key, Variable, check_load
 
+_MOST_MAPPED = 64 << 20  # bytes
 _unpacking = threading.Lock()
 
 
@@ -67,7 +69,19 @@ class _Mapped:
 
     def __call__(self, key: Key) -> NDArray[Any]:
         with self.path.open("rb") as file:
-            return np.array(np.memmap(file, self.dtype, "r", self.offset, self.shape, self.order)[key])
+            mapped = partial(np.memmap, file, self.dtype, "r", self.offset, self.shape, self.order)
+            part = mapped()[key]
+            low, high = np.lib.array_utils.byte_bounds(part)
+            if high - low <= _MOST_MAPPED:
+                return np.array(part)
+            # The part is scattered through the file, so let go of the pages now and then.
+            turn = slice(None, None, 1 if self.order == "C" else -1)
+            values = np.empty(part.shape, self.dtype, self.order)
+            step = max(_MOST_MAPPED // max(part.strides[turn][0], 1), 1)
+            for start in range(0, part.shape[turn][0], step):
+                piece = (slice(start, start + step), ...)[turn]
+                values[piece] = mapped()[key][piece]
+            return values
 
 
 @dataclass

@@ -36,7 +36,8 @@ class Variable:
     def of(cls, values: Any, dims: tuple[str, ...] | None = None, attrs: Mapping[str, Any] | None = None) -> Self:
         """An array in memory, or a lazy one from xarray."""
         values = values if hasattr(values, "dims") else np.asanyarray(values)
-        return cls(values.shape, values.dtype, _InMemory(values), dims, attrs or {})
+        chunks = tuple(map(max, getattr(values, "chunks", None) or ())) or None
+        return cls(values.shape, values.dtype, _InMemory(values), dims, attrs or {}, chunks)
 
     @property
     def size(self) -> int:
