@@ -39,13 +39,18 @@ class TrackerOptions:
     extra_echoes: NonNegative | tuple[NonNegative, ...] | None = option(
         "Mean number of an object's detections in a scan after the first."
     )
+    exclusion: NonNegative | tuple[NonNegative, ...] | None = option(
+        "Detections this near to a track make no other (m). Learnt for a sensor that is finer than another."
+    )
     clutter_density: NonNegative | tuple[NonNegative, ...] | None = option(
         "Mean false detections in a scan, per m, m² or m³ as the positions have 1, 2 or 3 axes."
     )
     clutter_patchiness: Share | tuple[Share, ...] | None = option(
         "The share of the clutter that follows a map made from the data. The rest is even."
     )
-    birth_density: Positive | tuple[Positive, ...] | None = option("New objects in a scan, per m, m² or m³.")
+    birth_density: Positive | tuple[Positive, ...] | None = option(
+        "New objects of all kinds in a scan, per m, m² or m³."
+    )
 
     # One value for one mode of motion, or two for a calm and an agile mode.
     process_noise: NonNegative | tuple[NonNegative, ...] | None = option(

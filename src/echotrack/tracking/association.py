@@ -54,7 +54,7 @@ def propagate_beliefs(pairs: Pairs, first: Integers, miss: Floats, unclaimed: Fl
 
 @arithmetic
 def conclude(pairs: Pairs, first: Integers, miss: Floats, unclaimed: Floats, total: Floats) -> float:
-    """Write each pair's probabilities, and replace `miss` by the factor from prior to posterior for an undetected track.
+    """Write each pair's probabilities, and in `miss` the factor from prior to posterior for an undetected track.
 
     Returns the tracks' and pairs' part of the log of the sum over all assignments, in Bethe's approximation.
     """

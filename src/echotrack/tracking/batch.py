@@ -15,7 +15,7 @@ from echotrack.tracking.parameters import as_settings, given_parameters
 from echotrack.tracking.scans import find_timing
 from echotrack.tracking.scene import Scene
 from echotrack.tracking.smoothing import smooth
-from echotrack.tracking.state import NONE, STEADY, History, Integers
+from echotrack.tracking.state import CONFIRMED, NONE, STEADY, History, Integers
 
 
 class Tracking(NamedTuple):
@@ -80,18 +80,18 @@ def _smoothly(detections: Detections, reader: Reader) -> tuple[list[output.Colum
     scene.settle(parameters)
     run = scene.run(parameters, least=0.0)
     history = run.history
-    smooth((0,) * len(reader.axes), history, scene.scans.time, scene.model(parameters)[0], output.CONFIRMED)
+    smooth((0,) * len(reader.axes), history, scene.scans.time, scene.model(parameters)[0], CONFIRMED)
 
     # A track runs from its first detection to its last, and on only while it is likely to be there and in view.
     existence = history.existence[:, STEADY]
-    reported = existence > output.CONFIRMED
+    reported = existence > CONFIRMED
     main, owner = output.owners(run, reported)
     claimed, index = main[main != NONE], np.arange(len(existence))
     first, last = np.full(len(main), len(index)), np.full(len(main), NONE)
     np.minimum.at(first, history.serial[claimed], claimed)
     np.maximum.at(last, history.serial[claimed], claimed)
     reported &= (first < last)[history.serial] & (index >= first[history.serial])
-    reported &= (index <= last[history.serial]) | (existence * history.in_view > output.CONFIRMED)
+    reported &= (index <= last[history.serial]) | (existence * history.in_view > CONFIRMED)
 
     row_number = np.zeros(len(index) + 1, np.int64)
     row_number[index[reported]] = 1 + pd.factorize(history.serial[reported])[0]

@@ -9,7 +9,7 @@ from echotrack.errors import InputError
 from echotrack.estimation.factors import arithmetic, inlined
 from echotrack.geometry import Floats
 from echotrack.tracking import association, stages
-from echotrack.tracking.gating import gate
+from echotrack.tracking.gating import exclude, gate
 from echotrack.tracking.state import (
     GNN,
     JPDA,
@@ -70,7 +70,7 @@ class Filter:
         """
         size = len(scans.lag)
         self.tracks.serial[: self.count], self.tracks.row[: self.count] = size + np.arange(self.count), NONE
-        verdicts = Verdicts._make([*np.empty((4, size)), np.empty(size, np.int64)])
+        verdicts = Verdicts._make([*np.zeros((5, size)), np.empty(size, np.int64)])
         history, expected = History.empty(self.axes), np.zeros(len(sensors))
         scan, rows, log_likelihood, pairs_fit = 0, 0, 0.0, True
         while scan < len(scans.time):
@@ -128,9 +128,11 @@ def _run(
         if not gate(axes, tracks, count, scans, context, scan, sensor, model, pairs, first, miss):
             return scan, count, clock, rows, log_sum, False
         expected[s] += stages.expect_newcomers(scans, context, scan, sensor, model, unseen[s], verdicts)
+        if sensor.exclusion > 0:
+            exclude(tracks, count, s, pairs, first, verdicts)
         log_sum += _associate(tracks, scans, scan, model, pairs, first, miss, verdicts)
         stages.update(axes, tracks, count, scans, scan, sensor, model, pairs, first, miss)
-        count = stages.give_birth(axes, tracks, count, scans, scan, sensor, model, verdicts)
+        count = stages.give_birth(axes, tracks, count, scans, context, scan, sensor, model, verdicts)
         rows = stages.record(axes, tracks, count, scan, model, pairs, first, verdicts, history, rows, least)
         count = stages.prune(axes, tracks, count, model)
         unseen[s] *= 1 - sensor.pd
@@ -140,7 +142,20 @@ def _run(
 @inlined
 def _sensor(row: Floats) -> Sensor:
     return Sensor(
-        row[0], row[1], row[2], row[3], row[4], row[5], row[6], row[7], row[8], row[9], row[10], row[11], row[12]
+        row[0],
+        row[1],
+        row[2],
+        row[3],
+        row[4],
+        row[5],
+        row[6],
+        row[7],
+        row[8],
+        row[9],
+        row[10],
+        row[11],
+        row[12],
+        row[13],
     )
 
 

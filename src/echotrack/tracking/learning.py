@@ -12,7 +12,7 @@ from echotrack.tracking.parameters import MOST_PD, Parameters, starting_paramete
 from echotrack.tracking.scene import Scene
 from echotrack.tracking.state import LONGEST_GAP
 
-EXCERPT = 3000, 8000  # detections: the least and the most, and between them a third of all
+EXCERPT = 2000, 5000  # detections: the least and the most, and between them a third of all
 EXCERPT_PERIODS = 24  # in a row, at least
 ROUNDS = 6
 WORTHWHILE = 0.5  # a gain in log-likelihood
@@ -32,8 +32,8 @@ BOUNDS = {
     "pd": (0.2, MOST_PD),
     "hiding": (1e-4, 0.05),
     "reappearing": (0.01, 0.3),
-    "death": (1e-4, 0.1),
-    "brief_ratio": (1e-3, 1.0),
+    "death": (1e-4, 0.06),
+    "brief_ratio": (1e-3, 4.0),
     "flicker_ratio": (1e-3, 1.0),
     "agile_share": (0.01, 0.99),
     "mode_switching": (1e-3, 0.3),
@@ -70,7 +70,7 @@ def learn(detections: Detections, whole: Scene, given: Parameters, earlier: Para
             break
     return rescaled(search.parameters, 1 / ratio) | {
         "period": whole.timing.period,
-        "clutter_patchiness": part.patchiness,
+        "clutter_patchiness": np.maximum(part.patchiness, whole.patchiness),
     }
 
 

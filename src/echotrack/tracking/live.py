@@ -12,14 +12,14 @@ from echotrack.options.tracker import TrackerOptions
 from echotrack.tracking import output
 from echotrack.tracking.detections import Detections, Reader
 from echotrack.tracking.filter import Filter, Run
-from echotrack.tracking.learning import EXCERPT, EXCERPT_PERIODS, learn
+from echotrack.tracking.learning import EXCERPT_PERIODS, learn
 from echotrack.tracking.parameters import MAIN, Parameters, as_settings, given_parameters, starting_parameters
 from echotrack.tracking.scans import Timing, cut, find_timing
 from echotrack.tracking.scene import Scene
 from echotrack.tracking.smoothing import advance
-from echotrack.tracking.state import STEADY, History, Integers
+from echotrack.tracking.state import CONFIRMED, STEADY, History, Integers
 
-MEMORY = EXCERPT[0]  # detections, or EXCERPT_PERIODS periods if those hold more
+MEMORY = 3000  # detections, or EXCERPT_PERIODS periods if those hold more
 GROWTH = 1.3  # of the number of detections, from one learning to the next
 LONGEST_WAIT = 10  # memories, from one learning to the next
 
@@ -170,7 +170,7 @@ class Stream:
         scans, rows = cut(past, self.scene.timing, self.origin)
         run = self.filter.run(scans, self.scene.context(past.take(rows)), *self.scene.model(self.parameters), 0.0)
         history, alive = run.history, self.filter.tracks.serial[: self.filter.count]
-        confirmed = alive[self.filter.tracks.existence[: self.filter.count].sum(axis=1) > output.CONFIRMED]
+        confirmed = alive[self.filter.tracks.existence[: self.filter.count].sum(axis=1) > CONFIRMED]
         claims = np.flatnonzero((history.claim > 0.5) & np.isin(history.serial, confirmed))[::-1]
         heirs: dict[int, int] = {}
         taken = {0}
@@ -199,13 +199,13 @@ class Stream:
                 return
             fresh, self.windows = fresh.take(slice(np.searchsorted(index, span.stop))), span.stop
         scans, rows = cut(fresh, scene.timing, self.origin, span)
-        run = self.filter.run(scans, scene.context(fresh.take(rows)), *self.model, output.CONFIRMED)
+        run = self.filter.run(scans, scene.context(fresh.take(rows)), *self.model, CONFIRMED)
         self.done += len(fresh.time)
         fresh.unclaimed[rows], fresh.clutter[rows] = run.verdicts.unclaimed / run.verdicts.total, run.verdicts.clutter
 
         history = run.history
         existence = history.existence[:, STEADY] * history.in_view
-        reported = existence > output.CONFIRMED
+        reported = existence > CONFIRMED
         number = np.append(self._number(run, reported), 0)
         main, owner = output.owners(run, reported)
         fresh.track[rows] = number[main]

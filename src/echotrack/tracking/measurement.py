@@ -6,15 +6,38 @@ from echotrack.estimation import steps
 from echotrack.estimation.factors import arithmetic, inlined
 from echotrack.estimation.sizes import scratch
 from echotrack.geometry import Floats
-from echotrack.tracking.state import Axes, Model, Sensor
+from echotrack.tracking.state import Axes, Model, Scans, Sensor
 
 ONE = (0,)
 # A range rate is not used while its prediction's standard deviation is over this share of the unambiguous limit.
 AMBIGUOUS = 0.6
 
 
+@inlined
+def copy_state(axes: Axes, mean: Floats, factor: Floats, other_mean: Floats, other_factor: Floats) -> None:
+    for a in range(2 * len(axes)):
+        mean[a] = other_mean[a]
+        for b in range(2 * len(axes)):
+            factor[a, b] = other_factor[a, b]
+
+
+@inlined
+def absorb(
+    axes: Axes, mean: Floats, factor: Floats, scans: Scans, j: int, sensor: Sensor, model: Model, mode: int
+) -> tuple[float, float]:
+    """Update a state with detection `j`. Returns the likelihoods of its position and its range rate (NaN if none)."""
+    rate, offset = scans.range_rate[j], scans.offset[j]
+    ratio, noise = model.sigma_ratio[mode], model.process_noise[mode]
+    by_position = math.exp(
+        _absorb_position(axes, mean, factor, scans.position[j], offset, scans.lag[j], sensor, ratio, noise)
+    )
+    if math.isnan(rate):
+        return by_position, math.nan
+    return by_position, _absorb_rate(axes, mean, factor, rate, offset, sensor.sigma_range_rate**2, model.max_range_rate)
+
+
 @arithmetic
-def absorb_position(
+def _absorb_position(
     axes: Axes,
     mean: Floats,
     factor: Floats,
@@ -22,8 +45,8 @@ def absorb_position(
     offset: Floats,
     lag: float,
     sensor: Sensor,
-    model: Model,
-    mode: int,
+    sigma_ratio: float,
+    process_noise: float,
 ) -> float:
     """Update a state with a position measured `lag` later, and return the log-likelihood."""
     d = len(axes)
@@ -34,13 +57,13 @@ def absorb_position(
     slope = z / ground if ground > 0 else 0.0
     across[0], across[1], across[2] = y, -x, 0.0
     up[0], up[1], up[2] = -x * slope, -y * slope, ground
-    drift = model.process_noise[mode] * abs(lag) ** 3 / 3
+    drift = process_noise * abs(lag) ** 3 / 3
     for i in range(d):
         for j in range(d):
             H[i, j], H[i, d + j] = 0.0, 0.0
             R[i, j] = sensor.sigma_azimuth**2 * across[i] * across[j] + sensor.sigma_elevation**2 * up[i] * up[j]
         H[i, i], H[i, d + i] = 1.0, lag
-        R[i, i] += (model.sigma_ratio[mode] * (sensor.sigma if i < 2 else sensor.sigma_z)) ** 2 + drift
+        R[i, i] += (sigma_ratio * (sensor.sigma if i < 2 else sensor.sigma_z)) ** 2 + drift
         innovation[i] = position[i] - mean[i] - lag * mean[d + i]
     return steps.update(axes + axes, axes, mean, factor, H, R, innovation)
 
@@ -59,7 +82,7 @@ def nearest_alias(rate: float, limit: float) -> float:
 
 
 @arithmetic
-def absorb_rate(
+def _absorb_rate(
     axes: Axes, mean: Floats, factor: Floats, rate: float, offset: Floats, variance: float, limit: float
 ) -> float:
     """Update a state with a range rate, unless it is ambiguous, and return the likelihood."""

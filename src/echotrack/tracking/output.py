@@ -14,7 +14,6 @@ from echotrack.tracking.state import NONE, Flags, History, Integers
 
 Columns = dict[str, np.ndarray]
 
-CONFIRMED = 0.5  # the existence from which a track is reported
 VELOCITY = {c.X: c.VX, c.Y: c.VY, c.Z: c.VZ, c.RANGE: c.RANGE_RATE}
 # A moving object has been this many times the scatter of its detections from where it started,
 TRAVELLED = 8.0

@@ -17,18 +17,27 @@ Parameters = dict[str, Floats]  # by option name, with one value, or one for eac
 MAIN = ("sigma", "process_noise", "pd", "clutter_density")
 FOR_EACH_SENSOR = (
     "period", "sigma", "sigma_z", "sigma_azimuth_deg", "sigma_elevation_deg", "sigma_range_rate", "pd", "hiding",
-    "reappearing", "extra_echoes", "clutter_density", "clutter_patchiness", "birth_density",
+    "reappearing", "extra_echoes", "exclusion", "clutter_density", "clutter_patchiness", "birth_density",
 )  # fmt: skip
 FOR_EACH_MODE = ("process_noise", "birth_speed")
-SHARED = ("agile_share", "agile_sigma_ratio", "mode_switching", "extent", "death", "brief_ratio", "flicker_ratio")
+SHARED = (
+    "agile_share",
+    "agile_sigma_ratio",
+    "mode_switching",
+    "extent",
+    "death",
+    "brief_ratio",
+    "flicker_ratio",
+)
 MOST_PD = 0.999  # At 1, a single miss would be impossible.
 
 
 class Scale(NamedTuple):
-    """The distance (m) from a detection to the nearest in the next look: its lower and upper quartile."""
+    """Distances (m) that are typical of some detections."""
 
-    near: float
-    far: float
+    near: float  # the lower quartile of the distance to the nearest detection in the next look
+    far: float  # the upper one
+    resolution: Floats  # each sensor's detections in one look are seldom nearer to each other
 
 
 def given_parameters(options: TrackerOptions, reader: Reader, sensors: int) -> Parameters:
@@ -46,6 +55,8 @@ def given_parameters(options: TrackerOptions, reader: Reader, sensors: int) -> P
         implied |= {"flicker_ratio": 0} | ({"hiding": 0, "reappearing": 1} if sensors == 1 else {})
     if "clutter_density" in given:
         implied |= {"clutter_patchiness": 0, "brief_ratio": 0}
+    if sensors == 1:
+        implied |= {"exclusion": 0}
     if axes < 3:
         implied |= {"sigma_z": 0, "sigma_elevation_deg": 0}
     if axes < 2 or not reader.placed:
@@ -73,6 +84,7 @@ def starting_parameters(given: Parameters, timing: Timing, scale: Scale, density
     """A first guess from the period, the scale and each sensor's density of detections in a look."""
     period, each = timing.period.min(), np.ones(len(timing.period))
     steps = scale.near * np.array([1.0, 3.0])[: len(given.get("process_noise", range(MODES)))]
+    exclusion = min(scale.resolution.max(), 25 * scale.near)
     start = {
         "period": timing.period,
         "sigma": scale.near / 3 * each,
@@ -86,13 +98,14 @@ def starting_parameters(given: Parameters, timing: Timing, scale: Scale, density
         "extra_echoes": 0 * each,
         "clutter_density": density / 2,
         "clutter_patchiness": 0 * each,
-        "birth_density": density / 100,
+        "birth_density": density / 60,
         "process_noise": (steps / 10) ** 2 / period**3,
         "birth_speed": steps / period,
         "agile_share": 0.3,
         "agile_sigma_ratio": 2.0,
         "mode_switching": 0.05,
         "extent": scale.near,
+        "exclusion": np.where(scale.resolution < scale.resolution.max(), exclusion, 0),
         "death": 0.02,
         "brief_ratio": 0.3,
         "flicker_ratio": 0.3,
@@ -108,8 +121,9 @@ def build_model(
     one = {name: float(p[name][0]) for name in SHARED}
     modes = len(p["process_noise"])
     births = p["birth_density"] / (p["birth_density"] + p["clutter_density"])
+    steady = 1 / (1 + one["brief_ratio"] + one["flicker_ratio"])
     model = Model(
-        period=float(timing.period.min()),
+        period=float(timing.period.max()),
         modes=modes,
         process_noise=(float(p["process_noise"][0]), float(p["process_noise"][-1])),
         birth_speed=(float(p["birth_speed"][0]), float(p["birth_speed"][-1])),
@@ -117,7 +131,7 @@ def build_model(
         mode_share=(1 - one["agile_share"], one["agile_share"]) if modes > 1 else (1.0, 0.0),
         mode_switching=one["mode_switching"],
         death=one["death"],
-        birth_ratio=(1.0, one["brief_ratio"], one["flicker_ratio"]),
+        kind_share=(steady, steady * one["brief_ratio"], steady * one["flicker_ratio"]),
         extent=one["extent"],
         height=height,
         max_range_rate=float(options.max_range_rate or math.inf),
@@ -134,9 +148,10 @@ def build_model(
         p["hiding"] * share,
         p["reappearing"] * share,
         p["extra_echoes"],
+        p["exclusion"],
         p["clutter_density"] * share,
         p["birth_density"] * share,
-        np.maximum(density / (1 + p["extra_echoes"]) - p["clutter_density"], 0) * share / sum(model.birth_ratio),
+        np.maximum(density / (1 + p["extra_echoes"]) - p["clutter_density"], 0) * share,
         volume,
     )
     return model, np.array(columns).T.copy()

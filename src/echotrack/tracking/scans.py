@@ -53,7 +53,7 @@ def _turn(detections: Detections, gap: float) -> float | None:
     if len(time) <= NEIGHBOURS or not np.ptp(points, axis=0).any():
         return None
     look = np.unique(time, return_inverse=True)[1]
-    distances = next_distances(points, look)
+    distances = nearest_distances(points, look, 1)
     if not len(distances) or np.median(distances) <= 0.1 * math.sqrt(points.var(axis=0).sum()):
         return None  # Each time shows the same scene again, so it is a scan already.
     near = KDTree(points).query(points, min(NEIGHBOURS, 2 + len(time) // 30))[1]
@@ -70,12 +70,15 @@ def _turn(detections: Detections, gap: float) -> float | None:
     return period if period > 1.6 * gap else None
 
 
-def next_distances(points: Floats, look: Integers) -> Floats:
-    """From each point to the nearest of the next look, where that has any."""
+def nearest_distances(points: Floats, look: Integers, later: int) -> Floats:
+    """From each point to the nearest other in the look so many later, where there is one."""
+    if not len(points):
+        return np.empty(0)
     apart = 2 * float(np.ptp(points, axis=0).sum()) or 1.0
     tree = KDTree(np.column_stack([points, apart * look]), balanced_tree=False)
-    asked = np.column_stack([points, apart * (look + 1)])[look < look.max()]
-    distances: Floats = tree.query(asked[:: 1 + len(asked) // ENOUGH], distance_upper_bound=0.75 * apart)[0]
+    asked = np.column_stack([points, apart * (look + later)])[np.isin(look + later, look)]
+    asked = asked[:: 1 + len(asked) // ENOUGH]
+    distances: Floats = tree.query(asked, [1 if later else 2], distance_upper_bound=0.75 * apart)[0]
     return distances[np.isfinite(distances)]
 
 
@@ -108,8 +111,9 @@ def cut(
     left, rows = x[rows[strip_start]], rows[np.lexsort((y[rows], strip_start))]
 
     position, lag = detections.position[rows], detections.time[rows] - time[scan]
-    offset, range_rate = np.nan_to_num(position - detections.place[rows]), detections.range_rate[rows]
-    return Scans(time, sensor, first, strip, position, offset, range_rate, lag, detections.identity[rows], left), rows
+    offset = np.nan_to_num(position - detections.place[rows], copy=False)
+    range_rate, identity = detections.range_rate[rows], detections.identity[rows]
+    return Scans(time, sensor, first, strip, position, offset, range_rate, lag, identity, left, y[rows]), rows
 
 
 def _windows(

@@ -10,10 +10,11 @@ from echotrack.tracking.clutter import Survey
 from echotrack.tracking.detections import Detections
 from echotrack.tracking.filter import MOST_PAIRS, Filter, Run
 from echotrack.tracking.parameters import Parameters, Scale, build_model
-from echotrack.tracking.scans import ENOUGH, Timing, cut, next_distances
-from echotrack.tracking.state import Context, Model, Scans
+from echotrack.tracking.scans import ENOUGH, Timing, cut, nearest_distances
+from echotrack.tracking.state import Context, Integers, Model, Scans
 
 SURVEYS = 2
+UNRESOLVED = 0.1  # the share of detections that are nearer to another than the resolution
 
 
 class Scene:
@@ -37,7 +38,7 @@ class Scene:
         self.scans, self.rows = cut(detections, timing)
         self.detections = detections.take(self.rows)
         self.sensors = len(timing.period)
-        self.scale = scale or _find_scale(self.scans, self.detections, options)
+        self.scale = scale or _find_scale(self.scans, self.detections, self.sensors, options)
         self.looks = np.maximum(np.bincount(self.scans.sensor, minlength=self.sensors), 1) * timing.share
         self.filter = Filter(detections.position.shape[1], self.sensors)
         self.survey(patchiness)
@@ -96,7 +97,7 @@ class Scene:
         self.detections.clutter[:] = run.verdicts.clutter
 
 
-def _find_scale(scans: Scans, detections: Detections, options: TrackerOptions) -> Scale:
+def _find_scale(scans: Scans, detections: Detections, sensors: int, options: TrackerOptions) -> Scale:
     """From how far detections are from the nearest in the same sensor's next scan."""
     scan = np.repeat(np.arange(len(scans.time)), np.diff(scans.first))
     by_sensor = np.lexsort((scan, detections.sensor))
@@ -105,10 +106,19 @@ def _find_scale(scans: Scans, detections: Detections, options: TrackerOptions) -
     stride = max(2, 2 * len(look) // ENOUGH)
     chosen = (look - look[:1].sum()) % stride < 2
     points = detections.position[by_sensor[chosen], :2]
-    distances = next_distances(points, look[chosen]) if len(points) else np.empty(0)
+    distances = nearest_distances(points, look[chosen], 1)
+    resolution = np.zeros(sensors)
+    for s in range(sensors) if sensors > 1 else ():
+        mine = np.flatnonzero(detections.sensor == s)[:ENOUGH]
+        resolution[s] = _resolution(detections.position[mine, :2], scan[mine])
     size = np.abs(points).max(initial=0) or 1.0
     distances = distances[distances > 1e-12 * size]
     if len(distances):
-        return Scale(*np.quantile(distances, [0.25, 0.75]).tolist())
+        return Scale(float(np.quantile(distances, 0.25)), float(np.quantile(distances, 0.75)), resolution)
     step = 3 * float(np.max(options.sigma)) if options.sigma else 1e-4 * float(size)  # Nothing ever moves.
-    return Scale(step, step)
+    return Scale(step, step, resolution)
+
+
+def _resolution(points: Floats, look: Integers) -> float:
+    distances = nearest_distances(points, look, 0)
+    return float(np.quantile(distances, UNRESOLVED)) if len(distances) else 0.0

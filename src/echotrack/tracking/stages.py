@@ -6,8 +6,8 @@ from echotrack.estimation import steps
 from echotrack.estimation.factors import arithmetic, inlined
 from echotrack.estimation.sizes import scratch
 from echotrack.geometry import Floats
-from echotrack.tracking.gating import detectability, next_in_view
-from echotrack.tracking.measurement import absorb_position, absorb_rate, rate_density
+from echotrack.tracking.gating import detectability, next_in_view, total_existence
+from echotrack.tracking.measurement import absorb, copy_state, rate_density
 from echotrack.tracking.state import (
     KINDS,
     MODES,
@@ -57,7 +57,7 @@ def predict(axes: Axes, tracks: Tracks, count: int, dt: float, model: Model) -> 
             to_agile = tracks.mode[i, 0] * switch * model.mode_share[1]
             tracks.mode[i, 0] += to_calm - to_agile
             tracks.mode[i, 1] += to_agile - to_calm
-            steps.merge(states, calm_mean, calm_factor, tracks.mean[i, 0], tracks.factor[i, 0], 1.0)
+            copy_state(axes, calm_mean, calm_factor, tracks.mean[i, 0], tracks.factor[i, 0])
             if to_calm > SLIGHT * tracks.mode[i, 0]:
                 share = to_calm / tracks.mode[i, 0]
                 steps.merge(
@@ -76,7 +76,6 @@ def expect_newcomers(
 ) -> float:
     """Weigh each detection as clutter and as a new object. Returns how many of both the scan is expected to hold."""
     births = sensor.birth_density + unseen * sensor.population_density
-    ratios = model.birth_ratio[0] + model.birth_ratio[1] + model.birth_ratio[2]
     for j in range(scans.first[scan], scans.first[scan + 1]):
         by_rate = 1.0
         if not math.isnan(scans.range_rate[j]):
@@ -88,9 +87,9 @@ def expect_newcomers(
             by_rate = max(by_rate / context.rate_density[j], SLIGHT)
         verdicts.newborn[j] = births * context.crowding[j] * context.evidence[j] * by_rate
         verdicts.clutter[j] = sensor.clutter_density * context.crowding[j]
-        verdicts.unclaimed[j] = verdicts.total[j] = verdicts.clutter[j] + ratios * verdicts.newborn[j]
+        verdicts.unclaimed[j] = verdicts.total[j] = verdicts.clutter[j] + verdicts.newborn[j]
         verdicts.owner[j] = NONE
-    return (sensor.clutter_density + ratios * births) * sensor.volume
+    return (sensor.clutter_density + births) * sensor.volume
 
 
 @arithmetic
@@ -132,7 +131,7 @@ def update(
             continue
 
         for mode in range(model.modes):
-            steps.merge(states, prior_mean[mode], prior_factor[mode], tracks.mean[i, mode], tracks.factor[i, mode], 1.0)
+            copy_state(axes, prior_mean[mode], prior_factor[mode], tracks.mean[i, mode], tracks.factor[i, mode])
             prior_mode[mode] = tracks.mode[i, mode]
             tracks.mode[i, mode] *= missed
         for p in range(first[i], first[i + 1]):
@@ -142,24 +141,9 @@ def update(
             if pairs.main[p] > posterior / 2 and scans.identity[j] != NONE:
                 tracks.identity[i] = scans.identity[j]
             for mode in range(model.modes):
-                steps.merge(states, mean[mode], factor[mode], prior_mean[mode], prior_factor[mode], 1.0)
-                log_likelihood = absorb_position(
-                    axes,
-                    mean[mode],
-                    factor[mode],
-                    scans.position[j],
-                    scans.offset[j],
-                    scans.lag[j],
-                    sensor,
-                    model,
-                    mode,
-                )
-                weight[mode] = prior_mode[mode] * math.exp(log_likelihood)
-                if not math.isnan(scans.range_rate[j]):
-                    variance, limit = sensor.sigma_range_rate**2, model.max_range_rate
-                    weight[mode] *= absorb_rate(
-                        axes, mean[mode], factor[mode], scans.range_rate[j], scans.offset[j], variance, limit
-                    )
+                copy_state(axes, mean[mode], factor[mode], prior_mean[mode], prior_factor[mode])
+                by_position, by_rate = absorb(axes, mean[mode], factor[mode], scans, j, sensor, model, mode)
+                weight[mode] = prior_mode[mode] * by_position * (1.0 if math.isnan(by_rate) else by_rate)
                 total += weight[mode]
             for mode in range(model.modes):
                 part = pairs.main[p] * weight[mode] / total
@@ -177,20 +161,28 @@ def update(
 
 @arithmetic
 def give_birth(
-    axes: Axes, tracks: Tracks, count: int, scans: Scans, scan: int, sensor: Sensor, model: Model, verdicts: Verdicts
+    axes: Axes,
+    tracks: Tracks,
+    count: int,
+    scans: Scans,
+    context: Context,
+    scan: int,
+    sensor: Sensor,
+    model: Model,
+    verdicts: Verdicts,
 ) -> int:
     """Add a track for each detection that may be a new object, with its index as the serial. Returns the count."""
     d = len(axes)
-    ratios = model.birth_ratio[0] + model.birth_ratio[1] + model.birth_ratio[2]
     for j in range(scans.first[scan], scans.first[scan + 1]):
         verdicts.clutter[j] /= verdicts.total[j]
         existence = verdicts.newborn[j] / verdicts.total[j]
-        if existence * ratios < model.negligible:
+        if existence < model.negligible:
             continue
         i, count = count, count + 1
         tracks.serial[i], tracks.identity[i], tracks.row[i], tracks.travelled[i] = j, scans.identity[j], NONE, 0.0
+        tracks.crowding[i] = context.crowding[j] / (model.height if math.isnan(scans.position[j, d - 1]) else 1.0)
         for kind in range(KINDS):
-            tracks.existence[i, kind] = existence * model.birth_ratio[kind]
+            tracks.existence[i, kind] = existence * model.kind_share[kind]
         for s in range(tracks.in_view.shape[1]):
             tracks.in_view[i, s] = 1.0 if s == scans.sensor[scan] else 0.5
         total, distance = 0.0, 0.0
@@ -208,12 +200,8 @@ def give_birth(
                 mean[a], mean[d + a] = tracks.origin[i, a], 0.0
                 factor[a, a] = model.height**2 if math.isnan(scans.position[j, a]) else VAGUE**2 * spread
                 factor[d + a, d + a] = speed**2
-            absorb_position(axes, mean, factor, scans.position[j], scans.offset[j], scans.lag[j], sensor, model, mode)
-            tracks.mode[i, mode] = model.mode_share[mode]
-            if not math.isnan(scans.range_rate[j]):
-                variance, limit = sensor.sigma_range_rate**2, model.max_range_rate
-                likelihood = absorb_rate(axes, mean, factor, scans.range_rate[j], scans.offset[j], variance, limit)
-                tracks.mode[i, mode] *= max(likelihood, 1e-100)
+            by_rate = absorb(axes, mean, factor, scans, j, sensor, model, mode)[1]
+            tracks.mode[i, mode] = model.mode_share[mode] * (1.0 if math.isnan(by_rate) else max(by_rate, 1e-100))
             total += tracks.mode[i, mode]
         for mode in range(model.modes):
             tracks.mode[i, mode] /= total
@@ -237,7 +225,7 @@ def record(
     """Add a row to the history for each track whose existence is at least `least`. Returns the number of rows."""
     states = axes + axes
     for i in range(count):
-        existence = tracks.existence[i, 0] + tracks.existence[i, 1] + tracks.existence[i, 2]
+        existence = total_existence(tracks.existence, i)
         if existence < model.negligible or tracks.existence[i, STEADY] < least:
             continue
         row, rows = rows, rows + 1
@@ -278,14 +266,14 @@ def prune(axes: Axes, tracks: Tracks, count: int, model: Model) -> int:
     """Drop the tracks that hardly exist, or that no sensor is likely to see again. Returns the count."""
     kept = 0
     for i in range(count):
-        existence, in_view = tracks.existence[i, 0] + tracks.existence[i, 1] + tracks.existence[i, 2], 0.0
+        existence, in_view = total_existence(tracks.existence, i), 0.0
         for s in range(tracks.in_view.shape[1]):
             in_view = max(in_view, tracks.in_view[i, s])
         if not existence * in_view >= model.negligible:
             continue
         for mode in range(model.modes):
             mean, factor = tracks.mean[i, mode], tracks.factor[i, mode]
-            steps.merge(axes + axes, tracks.mean[kept, mode], tracks.factor[kept, mode], mean, factor, 1.0)
+            copy_state(axes, tracks.mean[kept, mode], tracks.factor[kept, mode], mean, factor)
             tracks.mode[kept, mode] = tracks.mode[i, mode]
         for kind in range(KINDS):
             tracks.existence[kept, kind] = tracks.existence[i, kind]
@@ -294,6 +282,10 @@ def prune(axes: Axes, tracks: Tracks, count: int, model: Model) -> int:
         for a in range(len(axes)):
             tracks.origin[kept, a] = tracks.origin[i, a]
         tracks.travelled[kept], tracks.serial[kept] = tracks.travelled[i], tracks.serial[i]
-        tracks.identity[kept], tracks.row[kept] = tracks.identity[i], tracks.row[i]
+        tracks.identity[kept], tracks.row[kept], tracks.crowding[kept] = (
+            tracks.identity[i],
+            tracks.row[i],
+            tracks.crowding[i],
+        )
         kept += 1
     return kept

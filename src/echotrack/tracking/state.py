@@ -18,6 +18,7 @@ MODES = 2
 STEADY, BRIEF, FLICKERING = range(3)
 KINDS = 3
 PMB, GNN, JPDA = range(3)
+CONFIRMED = 0.5  # the existence from which a track is reported
 LONGEST_GAP = 50  # periods without a scan, after which every track has ended
 
 
@@ -36,6 +37,7 @@ class Scans(NamedTuple):
     lag: Floats  # its own time less the scan's
     identity: Integers
     left: Floats  # the least x of its strip
+    along: Floats  # its y, or x if there is one axis
 
 
 class Context(NamedTuple):
@@ -58,6 +60,7 @@ class Sensor(NamedTuple):
     hiding: float
     reappearing: float
     extra_echoes: float
+    exclusion: float
     clutter_density: float
     birth_density: float
     population_density: float  # of the objects that are already there at the start
@@ -75,7 +78,7 @@ class Model(NamedTuple):
     mode_share: tuple[float, float]
     mode_switching: float
     death: float
-    birth_ratio: tuple[float, float, float]  # for each kind
+    kind_share: tuple[float, float, float]  # among new tracks
     extent: float
     height: float  # of the space that is watched
     max_range_rate: float
@@ -93,6 +96,7 @@ class Tracks(NamedTuple):
     in_view: Floats  # (tracks, sensors): the probability that the sensor could detect it
     origin: Floats  # (tracks, axes): where it was born
     travelled: Floats  # the farthest that it has been from there
+    crowding: Floats  # of the clutter there
     serial: Integers
     identity: Integers
     row: Integers  # its latest in the history
@@ -100,7 +104,7 @@ class Tracks(NamedTuple):
     @classmethod
     def empty(cls, axes: int, sensors: int) -> "Tracks":
         n = 2 * axes
-        shapes = [(MODES, n), (MODES, n, n), (MODES,), (KINDS,), (sensors,), (axes,), ()]
+        shapes = [(MODES, n), (MODES, n, n), (MODES,), (KINDS,), (sensors,), (axes,), (), ()]
         return cls._make([np.empty((0, *shape)) for shape in shapes] + [np.empty(0, np.int64)] * 3)
 
 
@@ -113,10 +117,11 @@ class Pairs(NamedTuple):
     message: Floats  # from the track to the detection
     main: Floats  # the probability that it is the main echo
     owned: Floats  # the probability that it is any echo of the track
+    near: Flags  # whether the track is confirmed, and the detection within its exclusion
 
     @classmethod
     def empty(cls) -> "Pairs":
-        return cls._make([np.empty(0, np.int64)] + [np.empty(0)] * 5)
+        return cls._make([np.empty(0, np.int64)] + [np.empty(0)] * 5 + [np.empty(0, bool)])
 
 
 class History(NamedTuple):
@@ -146,8 +151,9 @@ class Verdicts(NamedTuple):
 
     unclaimed: Floats  # the weight of it being clutter or a new object
     total: Floats  # the same, plus every track's message
-    newborn: Floats  # the weight of it being a new object, for each one of `Model.birth_ratio`
+    newborn: Floats  # the weight of it being a new object
     clutter: Floats  # the probability that it is clutter
+    standing: Floats  # of the most established track whose exclusion it is in
     owner: Integers  # the row of the track that it is more likely than not an echo of
 
 
