@@ -89,7 +89,7 @@ def covariance(name: str, cov: Floats, *, gaps: bool = False) -> Floats:
     """`cov` (..., n, n), once each matrix is known to be a covariance. With `gaps`, NaN variances are let through."""
     n = cov.shape[-1]
     if cov.shape[-2] != n:
-        raise InputError(f"{name} must be square, not of shape {cov.shape}")
+        raise InputError(f"{name} must be square, ({cov.shape[-2]}, {cov.shape[-2]}) or ({n}, {n}), not {cov.shape}")
     index, fault = _first_fault(flexible(n), cov.reshape(-1, n, n), gaps)
     if index >= 0:
         where = [int(i) for i in np.unravel_index(index, cov.shape[:-2])] if cov.size > n * n else ""
@@ -143,15 +143,15 @@ def measurements(z: ArrayLike, m: int | None) -> tuple[Floats, bool]:
 
 def prior(x0: ArrayLike, P0: ArrayLike, n: int | None, series: int) -> tuple[Floats, Floats]:
     """Means (series, n) and covariances (1 or series, n, n)."""
-    mean, cov = np.atleast_1d(finite("x0", x0)), np.atleast_2d(floats("P0", P0))
+    mean, cov = np.atleast_1d(finite("x0", x0)), floats("P0", P0)
     n = n or mean.shape[-1]
     if mean.shape not in ((n,), (n, 1), (1, n), (series, n)) or not n:
         raise wrong_shape("x0", mean.shape, (n,), (series, n) if series > 1 else (n,))
-    if cov.shape not in ((n, n), (1, n, n), (series, n, n)):
+    if cov.shape not in ((n, n), (1, n, n), (series, n, n)) and not cov.size == n == 1:
         raise wrong_shape("P0", cov.shape, (n, n), (series, n, n) if series > 1 else (n, n))
     means = np.empty((series, n))
     means[:] = mean.reshape(-1, n)
-    return means, covariance("P0", cov).reshape(-1, n, n)
+    return means, covariance("P0", cov.reshape(-1, n, n))
 
 
 def per_step(name: str, value: Any, series: int | None, steps: int) -> NDArray[Any]:
@@ -164,4 +164,5 @@ def per_step(name: str, value: Any, series: int | None, steps: int) -> NDArray[A
     if len(array) in (1, steps):
         return array[None]
     shapes = [(steps, "..."), (series, steps, "...")] if series else [(steps, "...")]
+    name = "dt, or the time that it comes from," if name == "dt" else name
     raise InputError(f"{wrong_shape(name, array.shape, *shapes)}: one value for each step, or [value] for all")

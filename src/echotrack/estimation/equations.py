@@ -81,6 +81,8 @@ class Equation:
                 if live >= value.shape[-3]:
                     raise InputError(f"{name} has {value.shape[-3]} steps, and this is step {live + 1}: pass {name}=")
                 value = np.ascontiguousarray(value[..., live : live + 1, :, :])
+            if live is not None and name == "R" and value.ndim > 2:
+                checks.covariance(name, value)  # Only a whole series is checked for NaN noise beside its measurements.
             found[name] = value
 
         def fitted(name: str, *shape: int) -> Floats:

@@ -15,8 +15,8 @@ from echotrack.estimation.kalman import ExtendedKalmanFilter
 from echotrack.estimation.models import Model
 from echotrack.geometry import Floats
 
-# The first search tries each unknown at these natural logs of its guess, and the fit stays within the last.
-LOG_FACTORS = np.linspace(-20, 20, 17)
+# The wide search multiplies each unknown by the exponentials of these. None goes further than the last from its guess.
+LOG_FACTORS = sorted(np.linspace(-45, 45, 37), key=abs)
 FURTHEST = 50.0
 PRECISION = {"eps": 1e-6, "ftol": 1e-12, "gtol": 1e-7}
 
@@ -96,7 +96,7 @@ def fit(
     best = np.inf
     for _ in range(10):
         for direction in (np.sum(directions, axis=0), *directions):
-            free = min((free + factor * direction for factor in LOG_FACTORS), key=cost)
+            free = min((np.clip(free + f * direction, -FURTHEST, FURTHEST) for f in LOG_FACTORS), key=cost)
         with np.errstate(invalid="ignore"):
             found = minimize(
                 cost, free, method="L-BFGS-B", bounds=[(-FURTHEST, FURTHEST)] * len(free), options=PRECISION

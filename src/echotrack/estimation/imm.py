@@ -12,14 +12,17 @@ from echotrack.estimation import checks
 from echotrack.estimation.formulas import wrapped
 from echotrack.estimation.interface import Filter, Job, Outcome
 from echotrack.estimation.kalman import ExtendedKalmanFilter, GaussianFilter
-from echotrack.estimation.linear import Arrays, Flags, smooth_series, wrap_angles
+from echotrack.estimation.linear import Arrays, Flags, predict_once, wrap_angles
 from echotrack.estimation.live import Live
 from echotrack.estimation.models import Model
 from echotrack.estimation.results import Run, empty_record
 from echotrack.estimation.sizes import Size, flexible
 from echotrack.estimation.stages import Stage
 from echotrack.estimation.steps import merge
-from echotrack.geometry import Floats
+from echotrack.geometry import Floats, wrap_angle
+
+# What the smoother needs of a prediction: the means and factors that the modes began with, and their motions as lines.
+Origins = tuple[Floats, Floats, list[Arrays]]
 
 
 @kernel
@@ -48,8 +51,7 @@ class LiveIMM(Live):
         self._transition, self.probabilities = imm.transition, imm.probabilities.copy()
         self._states = flexible(len(mean))
         self._angles = np.any([model.motion.angle_flags(len(mean)) for model in imm.models], axis=0)
-        # What the smoother needs of the last prediction: where each mode began, and its motion as a line.
-        self._origins: tuple[Floats, Floats, list[Arrays]]
+        self._origins: Origins
 
     def _lend(self, means: Floats, factors: Floats) -> tuple[Floats, Floats]:
         """Let the modes work on copies of these, so that an error in one changes nothing."""
@@ -114,7 +116,7 @@ class IMM(Filter[LiveIMM]):
         self.probabilities = _distribution("probabilities", first, (count,))
 
     def smooth(self, z: ArrayLike, x0: ArrayLike | None = None, P0: ArrayLike | None = None, **keywords: Any) -> Run:
-        """Estimate each state from all the measurements, approximately: each mode is smoothed and mixed backwards."""
+        """Estimate each state from all the measurements, approximately: the modes are merged at each step."""
         return self._run(lambda job: self._filter(job, smooth=True), z, x0, P0, keywords)
 
     def _start(self, mean: Floats, factor: Floats, series: int) -> LiveIMM:
@@ -132,22 +134,36 @@ class IMM(Filter[LiveIMM]):
                 self._go_back(live, history, record[0][s], record[1][s], probabilities[s])
         return record, probabilities
 
-    def _go_back(self, live: LiveIMM, history: list[Any], means: Floats, factors: Floats, chances: Floats) -> None:
+    def _go_back(self, live: LiveIMM, history: list[Origins], means: Floats, factors: Floats, chances: Floats) -> None:
         """Replace one series' filtered means, factors and probabilities by smoothed ones. Uses up the history."""
-        later = live._means, live._factors
+        n = means.shape[1]
         for k in reversed(range(len(history))):
-            *origins, lines = history.pop()
-            pairs = [np.stack(pair, axis=1) for pair in zip(origins, later, strict=True)]
-            for j, line in enumerate(lines):
-                smooth_series(live._states, line, pairs[0][j : j + 1], pairs[1][j : j + 1])
-            # Row i, column j: the probability of mode i now and mode j next, given everything.
-            joint = chances[k][:, None] * self.transition
-            expected = joint.sum(axis=0)
-            joint = joint / np.where(expected > 0, expected, 1) * chances[k + 1]
-            chances[k] = joint.sum(axis=1)
-            weights = np.vstack([joint, chances[k + 1]])
-            mixed = _mix(live._states, live._angles, weights, pairs[0][:, 0].copy(), pairs[1][:, 0].copy())
-            later, means[k], factors[k] = (mixed[0][:-1], mixed[1][:-1]), mixed[0][-1], mixed[1][-1]
+            # One Gaussian for this state and the next together, whatever the mode, says how this follows from the next.
+            pairs = _pairs(*history.pop())
+            (mean,), (factor,) = _mix(flexible(2 * n), np.tile(live._angles, 2), chances[k + 1 : k + 2], *pairs)
+            gain = np.linalg.solve((np.triu(factor[n:, n:], 1) + np.eye(n)).T, factor[:n, n:].T).T
+            surprise = means[k + 1] - mean[n:]
+            means[k], factors[k] = np.where(live._angles, wrap_angle(surprise), surprise), factors[k + 1]
+            backwards = _line(gain, mean[:n], factor[:n, :n], live._angles)
+            predict_once(live._states, backwards, means[k], factors[k])
+            expected = chances[k] @ self.transition
+            chances[k] *= self.transition @ (chances[k + 1] / np.where(expected > 0, expected, 1))
+
+
+def _line(matrix: Floats, offset: Floats, noise: Floats, angles: Flags) -> Arrays:
+    return matrix[None, None].copy(), offset[None, None].copy(), noise[None, None].copy(), angles
+
+
+def _pairs(means: Floats, factors: Floats, lines: list[Arrays]) -> tuple[Floats, Floats]:
+    """Each mode's state before and after its line, as one state of twice the size."""
+    modes, n = means.shape
+    pair_means, pair_factors = np.zeros((modes, 2 * n)), np.zeros((modes, 2 * n, 2 * n))
+    pair_means[:, :n], pair_factors[:, :n, :n] = means, factors
+    both, shift, both_noise = np.eye(2 * n), np.zeros(2 * n), np.zeros((2 * n, 2 * n))
+    for mean, factor, (F, offset, noise, angles) in zip(pair_means, pair_factors, lines, strict=True):
+        both[n:, :n], shift[n:], both_noise[n:, n:] = F, offset, noise
+        predict_once(flexible(2 * n), _line(both, shift, both_noise, np.tile(angles, 2)), mean, factor)
+    return pair_means, pair_factors
 
 
 def _distribution(name: str, values: Floats, shape: tuple[int, ...]) -> Floats:

@@ -14,7 +14,7 @@ from echotrack.estimation.formulas import LINEAR
 from echotrack.estimation.linear import Record
 from echotrack.estimation.live import Live
 from echotrack.estimation.models import Model, known_keywords
-from echotrack.estimation.results import LostTargetError, Run, not_finite
+from echotrack.estimation.results import LostTargetError, Run, check_finite
 from echotrack.estimation.stages import Stage, expanded, factorized
 from echotrack.estimation.start import first_state
 from echotrack.geometry import Floats
@@ -109,11 +109,7 @@ class Filter(ABC, Generic[LiveType]):
         job, prior_term = self._job(z, batch, x0, P0, given)
         (means, factors, innovations, spreads, nis, log_likelihood), probabilities = work(job)
         covs, innovation_covs = expanded(factors), expanded(spreads)
-        # What is once not finite stays so, to the end in a filter and to the start in a smoother.
-        for ends in (np.s_[:, :1], np.s_[:, -1:]):
-            if not (np.isfinite(means[ends]).all() and np.isfinite(covs[ends]).all()):
-                s, k = np.argwhere(~(np.isfinite(means).all(axis=2) & np.isfinite(covs).all(axis=(2, 3))))[0]
-                raise not_finite(f"from step {k}" + f" of series {s}" * batch)
+        check_finite(means, covs)
         if (missing := np.isnan(innovations[: len(spreads)])).any():
             innovation_covs[missing[..., None] | missing[..., None, :]] = np.nan
         angles = tuple(np.flatnonzero(job.motions[0].angles).tolist())
@@ -133,13 +129,9 @@ class Filter(ABC, Generic[LiveType]):
         bound = [model.bind(n or x0.shape[1], m, series if batch else None, steps, keywords) for model in self.models]
         motions, sensors = zip(*bound, strict=True)
         for sensor in sensors:
-            if (
-                sensor.source.size > m * m
-                and (unknown := np.isnan(sensor.source.diagonal(0, 2, 3)) & ~np.isnan(z)).any()
-            ):
-                raise InputError(
-                    f"R is NaN for a value that was measured, z{checks.place(unknown if batch else unknown[0])}"
-                )
+            unknown = np.isnan(sensor.source.diagonal(0, 2, 3))
+            if unknown.any() and (needed := unknown & ~np.isnan(z)).any():
+                raise InputError(f"R is NaN for a value that was measured, z{checks.place(needed if batch else needed[0])}")
         if x0 is not None:
             return Job(z, x0, P0, motions, sensors), 0.0
         x0, P0, used = self._first_state(z, bound)

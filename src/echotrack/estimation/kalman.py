@@ -16,7 +16,7 @@ from echotrack.estimation.linear import Arrays, Record, filter_series, predict_o
 from echotrack.estimation.live import Live
 from echotrack.estimation.models import Model
 from echotrack.estimation.nonlinear import TANGENT, Rule, run_series
-from echotrack.estimation.results import Run, empty_record, not_finite
+from echotrack.estimation.results import Run, check_finite, empty_record, not_finite
 from echotrack.estimation.sizes import fixed, suited
 from echotrack.estimation.stages import Stage, factorized
 from echotrack.geometry import Floats
@@ -112,6 +112,7 @@ class GaussianFilter(Filter[GaussianLive]):
 
     def _smooth(self, job: Job) -> Outcome:
         record, motion = self._forward(job, keep=True)
+        check_finite(record[0], record[1])
         smooth_series(suited(job.x0.shape[1], record[4].size), motion, record[0], record[1])
         return record, None
 

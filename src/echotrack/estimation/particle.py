@@ -19,8 +19,10 @@ from echotrack.estimation.results import LostTargetError, empty_record
 from echotrack.estimation.stages import Stage, factorized, root_of, standard
 from echotrack.geometry import Floats, wrap_angle
 
-# Shares of the particles that still count, by their weights: too few to go on with, and too few to trust.
-RESAMPLE_BELOW, COLLAPSE_BELOW = 0.5, 0.05
+# The cloud is resampled when less than this share of it counts, by the weights.
+RESAMPLE_BELOW = 0.5
+# It has collapsed when fewer than so many particles count, and less than this share.
+FEW, COLLAPSE_BELOW = 500, 0.25
 # A measurement that would collapse the cloud is used in at most so many portions, with this jitter between them.
 PORTIONS, PORTION_JITTER = 100, 0.5
 # A measurement this unlikely, for the cloud as a whole and for its best particle, means that the target is lost.
@@ -105,7 +107,10 @@ class LiveParticles(Live):
 
     def __init__(self, owner: "ParticleFilter", mean: Floats, factor: Floats, seed: np.random.SeedSequence) -> None:
         super().__init__(owner.models, mean, factor)
-        self._jitter, self._generator = owner.jitter, np.random.Generator(np.random.SFC64(seed))
+        bandwidth = (4 / (owner.particles * (len(mean) + 2))) ** (1 / (len(mean) + 4))  # Silverman's rule.
+        self._jitter = bandwidth if owner.jitter is None else owner.jitter
+        self._least = min(FEW / owner.particles, COLLAPSE_BELOW)
+        self._generator = np.random.Generator(np.random.SFC64(seed))
         self._even = Weights(np.zeros(owner.particles))
         points = self._shaken(np.repeat(mean[:, None], owner.particles, axis=1), root_of(factor))
         self._cloud = Cloud(points, self._even, owner.model.motion.angle_flags(len(mean)))
@@ -156,6 +161,7 @@ class LiveParticles(Live):
             points += root @ motion.draw((root.shape[1], points.shape[1]), self._generator)
         self._cloud = Cloud(self._finite(points), cloud.weights, cloud.angles)
 
+    @np.errstate(over="ignore")  # A wild measurement is reported below.
     def _update(self, sensors: Sequence[Stage], z: Floats) -> float:
         checks.no_infinity(z)
         self._surprise[:-1], self._surprise[-1] = 0, np.nan
@@ -172,9 +178,9 @@ class LiveParticles(Live):
             if not logs.max() > -np.inf:
                 break
             portion, weights = left, Weights(logs)
-            if far and (sensors[0].law is None or weights.effective < COLLAPSE_BELOW):
+            if far and (sensors[0].law is None or weights.effective < self._least):
                 break
-            if weights.effective >= COLLAPSE_BELOW:
+            if weights.effective >= self._least:
                 self._cloud = Cloud(cloud.points, weights, cloud.angles)
                 return log_likelihood + weights.log_total
             while weights.effective < 0.4 * cloud.weights.effective and portion > 1e-30:
@@ -190,13 +196,14 @@ class ParticleFilter(Filter[LiveParticles]):
     """Carries the state as a cloud of weighted `particles`, for strongly nonlinear models and non-Gaussian noise.
 
     The same `seed` gives the same result. After resampling, copies are parted by `jitter` times the cloud's spread, so
-    that a cloud with little process noise does not dwindle to a point; 0 turns that off. A measurement too sharp for
-    the cloud is used in portions. One that no particle can explain raises `LostTargetError`.
+    that a cloud with little process noise does not dwindle to a point. By default it shrinks as the particles grow in
+    number; 0 turns it off. A measurement too sharp for the cloud is used in portions. One that no particle can explain
+    raises `LostTargetError`.
     """
 
-    def __init__(self, model: Model, particles: int = 10_000, seed: int | None = None, *, jitter: float = 0.15) -> None:
+    def __init__(self, model: Model, particles: int = 10_000, seed: int | None = None, *, jitter: float | None = None) -> None:
         super().__init__(model)
-        if not 0 <= jitter <= 1:
+        if jitter is not None and not 0 <= jitter <= 1:
             raise InputError(f"jitter must be from 0 to 1, not {jitter}")
         self.particles, self.jitter = checks.whole_number("particles", particles, 100), jitter
         self.seed = None if seed is None else checks.whole_number("seed", seed, 0)

@@ -21,6 +21,13 @@ def not_finite(where: str) -> LostTargetError:
     )
 
 
+def check_finite(means: Floats, covs: Floats) -> None:
+    """Only the last step needs a look, since what is once not finite stays so."""
+    if not (np.isfinite(means[:, -1:]).all() and np.isfinite(covs[:, -1:]).all()):
+        series, step = np.argwhere(~(np.isfinite(means).all(axis=2) & np.isfinite(covs).all(axis=(2, 3))))[0]
+        raise not_finite(f"from step {step}" + f" of series {series}" * (len(means) > 1))
+
+
 @dataclass(frozen=True)
 class Run:
     """A filter's results. A batch has a leading axis of series; covariances that all its series share are read-only.

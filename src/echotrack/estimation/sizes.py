@@ -70,12 +70,19 @@ def _on_heap(shape: tuple[int, ...]) -> Any:
 
 
 @intrinsic
-def borrowed(_: Any, array_type: Any) -> Any:
-    """A kernel's argument without its reference count, which every row taken from it would lock and change."""
+def borrowed(_: Any, argument_type: Any) -> Any:
+    """A kernel's argument, an array or tuples of them, without the reference counts that each use would lock."""
 
     def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        array = context.make_array(array_type)(context, builder, arguments[0])
-        array.meminfo = cgutils.get_null_value(array.meminfo.type)
-        return array._getvalue()
+        def strip(kind: Any, value: Any) -> Any:
+            if isinstance(kind, types.BaseTuple):
+                return context.make_tuple(builder, kind, list(map(strip, kind, cgutils.unpack_tuple(builder, value))))
+            if not isinstance(kind, types.Array):
+                return value
+            array = context.make_array(kind)(context, builder, value)
+            array.meminfo = cgutils.get_null_value(array.meminfo.type)
+            return array._getvalue()
 
-    return array_type(array_type), generate
+        return strip(argument_type, arguments[0])
+
+    return argument_type(argument_type), generate
