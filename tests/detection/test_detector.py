@@ -234,6 +234,27 @@ def test_bad_settings_are_refused(settings, message):
         textbook(**settings)
 
 
+def test_a_shape_that_is_left_out_is_learnt_and_learnt_again():
+    light, heavy = (stats.lomax(shape).rvs((200, 500), random_state=0) for shape in (6, 2))
+    fitted = et.Detector(1e-3, train=16, guard=1, clutter=et.ParetoII()).fit(light)
+    assert fitted.statistic == et.OrderStatistic(24)
+    assert_rate(fitted.mask(light), 1e-3)
+    assert_rate(fitted.fit(heavy).mask(heavy), 1e-3)
+
+
+def test_a_per_window_detector_gives_each_cell_its_own_predictive_law():
+    power = noise(2, 30) ** 2
+    power[0, 10], power[1, 20] = np.nan, 1e9
+    detector = et.Detector(1e-2, train=6, guard=1, clutter=et.LogNormal(pooled=False))
+    threshold, p_value = detector.threshold(power), detector.p_value(power)
+    for index, halves, _ in oracle.windows(np.log(power), (6,), (1,), (False,)):
+        logs = np.array(halves[0] + halves[1])
+        student = stats.t(len(logs) - 1, logs.mean(), logs.std(ddof=1) * math.sqrt(1 + 1 / len(logs)))
+        assert math.log(threshold[index]) == pytest.approx(student.isf(1e-2))
+        assert p_value[index] == pytest.approx(student.sf(np.log(power[index])), nan_ok=True)
+    np.testing.assert_array_equal(detector.find(power).cells, np.nonzero(power > threshold))
+
+
 def test_fitting_gives_a_new_detector_and_keeps_what_was_given():
     blank = et.Detector(1e-3, guard=3)
     fitted = blank.fit(noise(60, 500))

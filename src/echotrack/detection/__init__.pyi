@@ -1,3 +1,5 @@
+from .bayes.predictive import predictive as predictive
+from .clutter import Clutter as Clutter
 from .clutter import Exponential as Exponential
 from .clutter import Gamma as Gamma
 from .clutter import K as K
@@ -8,6 +10,10 @@ from .clutter import Weibull as Weibull
 from .detector import Detector as Detector
 from .hits import Hits as Hits
 from .hits import detect as detect
+from .laws.law import Law as Law
+from .learning import Calibration as Calibration
+from .learning import LearntClutter as LearntClutter
+from .performance import Scene as Scene
 from .sliding import Found as Found
 from .statistics import CensoredMean as CensoredMean
 from .statistics import GeometricMean as GeometricMean

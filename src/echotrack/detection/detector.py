@@ -6,16 +6,21 @@ from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property, partial
 from numbers import Real
 from os import PathLike
-from typing import Any, Self
+from typing import Any, Self, Unpack
+
+from numpy.typing import ArrayLike
 
 from echotrack import threads
 from echotrack.detection import arrays, learning, saving, text
-from echotrack.detection.clutter import CLUTTER_LAWS, Family, as_clutter
-from echotrack.detection.learning import LearntClutter
-from echotrack.detection.power import SCALES, as_array, to_power
-from echotrack.detection.ratio import ratio_law
+from echotrack.detection.bayes.per_window import WindowTest
+from echotrack.detection.bayes.pooling import fit_shape
+from echotrack.detection.clutter import CLUTTER_LAWS, Clutter, Family, as_clutter
+from echotrack.detection.learning import Calibration, LearntClutter
+from echotrack.detection.performance import Performance, Scene
+from echotrack.detection.power import SCALES, as_array, as_frames, to_power
+from echotrack.detection.ratio import RatioLaw, ratio_law
 from echotrack.detection.sliding import Found, rules
-from echotrack.detection.statistics import BUILT_IN, GeometricMean, OrderStatistic, Statistic, as_statistic
+from echotrack.detection.statistics import BUILT_IN, GeometricMean, Mean, OrderStatistic, Statistic, as_statistic
 from echotrack.detection.window import Window, per_axis
 from echotrack.errors import InputError
 
@@ -25,8 +30,8 @@ class Detector:
     """Compares each cell with the reference cells around it, at a constant false-alarm rate.
 
     What is left out is learnt by `fit`, and what is given is used as given. A detector never changes, so threads may
-    share it; `dataclasses.replace(detector, pfa=1e-3)` gives another. Its methods take NumPy, xarray and Dask arrays.
-    NaN is a missing cell.
+    share it; `dataclasses.replace(detector, pfa=1e-3)` gives another. Its methods take NumPy, xarray and Dask arrays,
+    and give the same kind and shape back. NaN is a missing cell.
 
     Args:
         pfa: The probability of a false alarm in each cell.
@@ -54,29 +59,28 @@ class Detector:
     learnt: tuple[str, ...] = field(default=(), compare=False)
 
     def __post_init__(self) -> None:
-        if not isinstance(self.pfa, Real) or not 0 < self.pfa < 1:
+        if not isinstance(self.pfa, Real) or not 0 < float(self.pfa) < 1:
             raise InputError(f"pfa must be a probability between 0 and 1, such as 1e-6, not {self.pfa!r}")
         if self.scale not in SCALES:
             raise InputError(f"scale must be one of {', '.join(SCALES)}, not {self.scale!r}")
         train, guard, wrap = per_axis(train=self.train, guard=self.guard, wrap=self.wrap)
         statistic, clutter = _statistic(self.statistic), _clutter(self.clutter)
-        if self.regions is not None and not isinstance(clutter, LearntClutter | None):
+        if self.regions is not None and isinstance(clutter, Clutter):
             raise InputError("regions are the parts whose laws are learnt apart, so leave clutter out")
         if train is not None:
-            size = Window(train, guard or (0,) * len(train), wrap).size
+            window = Window(train, guard or (0,) * len(train), wrap)
             if guard is not None and statistic is not None:
-                statistic.check(size)
+                statistic.check(window.size)
         # A frozen dataclass can still tidy its own fields.
-        vars(self).update(pfa=float(self.pfa), statistic=statistic, clutter=clutter)
-        vars(self).update(train=train, guard=guard, wrap=wrap, regions=copy(self.regions))
+        vars(self).update(pfa=float(self.pfa), statistic=statistic, clutter=clutter, regions=copy(self.regions))
+        vars(self).update(train=train, guard=guard, wrap=wrap)
 
     @property
     def left_out(self) -> tuple[str, ...]:
         """The names of what `fit` has yet to learn."""
-        names = [name for name in ("train", "guard", "clutter") if getattr(self, name) is None]
-        if self.clutter is not None and not isinstance(self.clutter, LearntClutter):
-            names += [] if self.clutter.known or self.clutter.per_window else ["shape"]
-        return tuple(names)
+        names = tuple(name for name in ("train", "guard", "clutter") if getattr(self, name) is None)
+        pooled = isinstance(self.clutter, Family) and not self.clutter.known and not self.clutter.per_window
+        return (*names, "shape") if pooled else names
 
     @property
     def window(self) -> Window:
@@ -88,22 +92,21 @@ class Detector:
 
         It reads a fixed sample of about two million cells, so the input may be larger than memory.
         """
-        forgotten = {name: None for name in self.learnt if name != "shape"}
-        given = replace(self, learnt=(), **forgotten)
-        if "shape" in self.learnt and isinstance(self.clutter, Family):
-            given = replace(given, clutter=self.clutter.with_shape(None))
+        given = self._as_given()
         if not given.left_out:
             return given
-        regions = self.clutter.layout if getattr(self.clutter, "layout_given", False) else self.regions
-        sample = learning.take_sample(_as_frames(frames), len(self.wrap), partial(to_power, scale=self.scale), regions)
+        sample = learning.take_sample(
+            as_frames(frames), len(self.wrap), partial(to_power, scale=self.scale), given.regions
+        )
         window = learning.choose_window(sample, given.train, given.guard, self.wrap)
         statistic, clutter = given._statistic_for(window), given.clutter
-        statistic.check(window.size)
+        if statistic is not None:
+            statistic.check(window.size)
         if clutter is None:
             clutter = learning.learn_clutter(sample, window, statistic)
         elif "shape" in given.left_out:
-            raise NotImplementedError
-        learnt = given.left_out + (("statistic",) if given.statistic is None else ())
+            clutter = fit_shape(sample.power, window, clutter, self.pfa)
+        learnt = given.left_out + (() if statistic == given.statistic else ("statistic",))
         return replace(
             self, train=window.train, guard=window.guard, statistic=statistic, clutter=clutter, learnt=learnt
         )
@@ -117,7 +120,7 @@ class Detector:
         return self._slide("threshold", power)
 
     def p_value(self, power: Any) -> Any:
-        """The chance that clutter alone exceeds each cell, in float64. It is below `pfa` at the hits and nowhere else."""
+        """The chance that clutter alone exceeds each cell, in float64. It is below `pfa` just at the hits."""
         return self._slide("p_value", power)
 
     def log_p_value(self, power: Any) -> Any:
@@ -133,9 +136,29 @@ class Detector:
         values, labels = self._prepare(power)
         return arrays.find(self._rule, values, labels, spread)
 
-    def calibration(self, power: Any) -> "learning.Calibration":
+    def calibration(self, power: Any) -> Calibration:
         """The false-alarm rates asked for, against those observed in `power`."""
         return learning.calibration(self.p_value(power), self.clutter)
+
+    def pd(self, snr_db: ArrayLike, **scene: Unpack[Scene]) -> Any:
+        """The probability of detection at each SNR (dB over the mean clutter power). The keywords are `Scene`'s."""
+        return self._performance().pd(snr_db, **scene)
+
+    def snr_needed(self, pd: ArrayLike = 0.9, **scene: Unpack[Scene]) -> Any:
+        """The SNR (dB) that gives each probability of detection."""
+        return self._performance().snr_needed(pd, **scene)
+
+    def cfar_loss(self, pd: ArrayLike = 0.5, **scene: Unpack[Scene]) -> Any:
+        """How much more SNR (dB) this detector needs than one that knows the clutter's law and level."""
+        return self._performance().cfar_loss(pd, **scene)
+
+    def roc(self, snr_db: float, pfa: ArrayLike, **scene: Unpack[Scene]) -> Any:
+        """The probability of detection at one SNR (dB), for each false-alarm rate that might be asked for."""
+        return self._performance().roc(snr_db, pfa, **scene)
+
+    def edge_pfa(self, step_db: float, clutter: Any = None) -> Any:
+        """The false-alarm rate as a rise in the clutter's power passes through the window, cell by cell: (N + 2,)."""
+        return self._performance().edge_pfa(step_db, clutter)
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values that TOML or JSON can hold, with a format version."""
@@ -167,13 +190,20 @@ class Detector:
             name: value[0] if type(value) is tuple and len(value) == 1 else value for name, value in settings.items()
         }
 
-    def _statistic_for(self, window: Window) -> Statistic:
-        """The one given, or else one that neighbouring targets do not mask."""
-        if self.statistic is not None:
-            return as_statistic(self.statistic)
-        if isinstance(self.clutter, LearntClutter | None):
-            return GeometricMean()
-        return OrderStatistic(math.ceil(0.75 * window.size))
+    def _as_given(self) -> Self:
+        """The detector as it was before it was fitted."""
+        changes: dict[str, Any] = {name: None for name in self.learnt if name != "shape"}
+        if "shape" in self.learnt and isinstance(self.clutter, Family):
+            changes["clutter"] = self.clutter.with_shape(None)
+        if isinstance(self.clutter, LearntClutter) and self.clutter.layout_given:
+            changes["regions"] = self.clutter.layout
+        return replace(self, learnt=(), **changes)
+
+    def _statistic_for(self, window: Window) -> Any:
+        """The one given, or else one that neighbouring targets do not mask. A per-window detector needs none."""
+        if self.statistic is not None or (isinstance(self.clutter, Clutter) and self.clutter.per_window):
+            return self.statistic
+        return OrderStatistic(math.ceil(0.75 * window.size)) if isinstance(self.clutter, Clutter) else GeometricMean()
 
     @cached_property
     def _rule(self) -> rules.Rule:
@@ -182,12 +212,25 @@ class Detector:
                 f"This detector has yet to learn its {' and '.join(self.left_out)}: use the one that fit(frames) "
                 "returns, or echotrack.detect(power)"
             )
+        window, clutter = Window(self.train, self.guard, self.wrap), self.clutter
+        statistic = self._statistic_for(window)
+        common = window, statistic or Mean(), self.pfa, self.scale
+        if isinstance(clutter, Clutter) and clutter.per_window:
+            return rules.PerWindow(*common, skip_zeros=True, test=partial(_window_test, clutter, statistic is not None))
+        if isinstance(clutter, LearntClutter) and clutter.fixed_threshold is not None:
+            return rules.Fixed(*common, skip_zeros=False, power=clutter.fixed_threshold)
+        return rules.ByRatio(*common, skip_zeros=isinstance(clutter, LearntClutter), law=partial(_ratio_law, clutter))
+
+    def _performance(self) -> Performance:
+        if self.train is None or self.guard is None or self.clutter is None:
+            raise InputError("Give the detector its train, guard and clutter, or fit it, before asking how it performs")
         window = Window(self.train, self.guard, self.wrap)
-        learnt = isinstance(self.clutter, LearntClutter)
-        common = window, self._statistic_for(window), self.pfa, self.scale, learnt
-        if learnt and self.clutter.fixed_threshold is not None:
-            return rules.Fixed(*common, self.clutter.fixed_threshold)
-        return rules.ByRatio(*common, partial(_ratio_law, self.clutter))
+        if isinstance(self.clutter, Clutter):
+            return Performance(self._statistic_for(window), self.clutter, window.size, self.pfa)
+        if self.clutter.fixed_threshold is not None:
+            raise InputError("This detector's data had no noise floor, so it has no SNR and no false-alarm rate")
+        ratio = self.clutter.ratio_law(0, window.size)
+        return Performance(self._statistic_for(window), None, window.size, self.pfa, ratio)
 
     def _prepare(self, power: Any) -> tuple[Any, Any]:
         """The input as an array that suits the window, and the region of each cell."""
@@ -199,8 +242,12 @@ class Detector:
         return arrays.slide(self._rule, result, *self._prepare(power))
 
 
-def _ratio_law(clutter: Any, label: int, statistic: Statistic, n: int) -> Any:
+def _ratio_law(clutter: Clutter | LearntClutter, label: int, statistic: Statistic, n: int) -> RatioLaw:
     return clutter.ratio_law(label, n) if isinstance(clutter, LearntClutter) else ratio_law(statistic, clutter, n)
+
+
+def _window_test(family: Family, uses_statistic: bool, statistic: Statistic) -> WindowTest:
+    return WindowTest(family, statistic if uses_statistic else None)
 
 
 def _statistic(given: object) -> Statistic | None:
@@ -209,14 +256,7 @@ def _statistic(given: object) -> Statistic | None:
     return as_statistic(text.parse(given, BUILT_IN, "statistic") if isinstance(given, str) else given)
 
 
-def _clutter(given: object) -> Any:
+def _clutter(given: object) -> Clutter | LearntClutter | None:
     if isinstance(given, LearntClutter | None):
         return given
     return as_clutter(text.parse(given, CLUTTER_LAWS.values(), "clutter") if isinstance(given, str) else given)
-
-
-def _as_frames(frames: Any) -> Any:
-    """A list of arrays stays a list, since they may differ in size. A list of numbers is one array."""
-    if isinstance(frames, list | tuple) and all(getattr(frame, "shape", ()) for frame in frames):
-        return [as_array(frame) for frame in frames]
-    return as_array(frames)

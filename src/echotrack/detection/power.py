@@ -28,6 +28,13 @@ def as_array(values: Any) -> Any:
     return values
 
 
+def as_frames(frames: Any) -> Any:
+    """A list of arrays stays a list, since they may differ in size. A list of numbers is one array."""
+    if isinstance(frames, list | tuple) and all(getattr(frame, "shape", ()) for frame in frames):
+        return [as_array(frame) for frame in frames]
+    return as_array(frames)
+
+
 def check_size(shape: tuple[int, ...]) -> None:
     if math.prod(shape) > MAX_CELLS:
         raise InputError(f"An array of shape {shape} has more than {MAX_CELLS:,} cells: give it as a Dask array")
@@ -42,6 +49,8 @@ def precision(dtype: np.dtype[Any]) -> np.dtype[Any]:
 
 def write_power(values: Array, scale: str, out: Array) -> None:
     """Convert into `out`. Negative values stay negative, for the caller to refuse."""
+    if values.ndim > 1 and abs(values.strides[-1]) > 256:
+        values = values.copy(order="K")  # Far-apart columns evict each other from the cache while they are transposed.
     if values.dtype.kind != "c" and scale == "power":
         out[...] = values
         return

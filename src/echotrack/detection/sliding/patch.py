@@ -1,6 +1,6 @@
 """One tile's power, loaded with its halo, and the level of each of its windows."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
@@ -9,14 +9,14 @@ from numpy.typing import DTypeLike, NDArray
 
 from echotrack.detection.power import NEGATIVE, precision, write_power
 from echotrack.detection.sliding import kernels, logarithms, programs
-from echotrack.detection.sliding.cases import Case, Cases, complete_cases
+from echotrack.detection.sliding.cases import Cases, complete_cases
 from echotrack.detection.sliding.tiles import Tile, part_of, scratch
 from echotrack.detection.statistics import CensoredMean, GeometricMean, Mean, OfHalves, OfRanks, Statistic
 from echotrack.errors import InputError
 
 Array = NDArray[Any]
 
-GATHERED_CELLS = 2**17
+GATHERED_CELLS = 2**15
 
 
 class Patch:
@@ -57,7 +57,7 @@ class Patch:
     def level(self, windows: Array | None = None) -> Array:
         """The statistic of the cells of each window, or of a few. It is NaN where there are none."""
         if self._level is None and windows is not None:
-            return self._reduce(windows, np.empty(len(windows), self.dtype))
+            return self.reduce(windows, _level_of).astype(self.dtype)
         if self._level is None:
             self._level = level = self.array("level")
             window = self.layout.window
@@ -70,23 +70,20 @@ class Patch:
             elif isinstance(self.statistic, OfRanks | CensoredMean) and programs.can_sort(window):
                 self._sorted_mean(self.statistic, level)
             else:
-                self._reduce(None, level)
+                level[...] = self.reduce(None, _level_of)
         return self._level if windows is None else self._level[windows]
 
-    def gathered(self, windows: Array | None) -> Iterator[tuple[Case, Array, Array]]:
-        """A case, some of its places in `windows` or else among all, and a row of reference cells for each."""
+    def reduce(self, windows: Array | None, function: Callable[[Statistic, Array, Array], Array]) -> Array:
+        """`function(statistic, reference cells (m, n), cells under test (m,))` of each window, or of a few; in float64."""
+        out = np.full(self.layout.windows if windows is None else len(windows), np.nan)
         for case, places in self.cases.groups(windows):
+            statistic = self.statistic.for_cells(case.n, self.layout.window.size, case.leading)
             step = max(GATHERED_CELLS // case.n, 1)
             for start in range(0, len(places), step):
                 some = places[start : start + step]
-                cells = scratch("gathered", len(some) * case.n, np.float64).reshape(-1, case.n)
-                kernels.gather(self.cells, self.layout.offsets, some if windows is None else windows[some], cells)
-                yield case, some, cells
-
-    def _reduce(self, windows: Array | None, out: Array) -> Array:
-        out.fill(np.nan)
-        for case, places, cells in self.gathered(windows):
-            out[places] = self.statistic.for_cells(case.n, self.layout.window.size, case.leading)(cells)
+                chosen, cells = some if windows is None else windows[some], np.empty((len(some), case.n))
+                kernels.gather(self.cells, self.layout.offsets, chosen, cells)
+                out[some] = function(statistic, cells, self.tested[chosen].astype(np.float64))
         return out
 
     def _addends(self) -> Array:
@@ -123,6 +120,10 @@ class Patch:
         factor = statistic.factor if isinstance(statistic, CensoredMean) else np.inf
         ranks, work = _ranks(statistic, window.size), scratch("work", size, self.dtype)
         kernels.sorted_mean(self.cells, self.cases.count, ranks, factor, out, work, *program)
+
+
+def _level_of(statistic: Statistic, cells: Array, _: Array) -> Array:
+    return statistic(cells)
 
 
 @lru_cache(maxsize=32)

@@ -16,6 +16,7 @@ from echotrack.detection.window import Box, Window
 
 LANES = 64  # Lengths are rounded up to this, so that the vectorised loops leave no remainder.
 ADDENDS = 4
+SORT_BLOCK = 512
 SUM_BLOCK = 1024  # windows at a time
 
 Term = tuple[int, int]  # the number of a line of values, and how far it is shifted
@@ -158,7 +159,7 @@ def sorting(boxes: tuple[Box, ...], strides: tuple[int, ...], centre: int) -> So
     while len(runs) > 1:
         runs.sort(key=len)
         runs[:2] = [merged(runs[0], runs[1])]
-    return _with_addresses(steps, loaded, runs[0], block=max(256, reach // LANES * LANES))
+    return _with_addresses(steps, loaded, runs[0], block=max(SORT_BLOCK, 4 * reach // LANES * LANES) - 2 * reach)
 
 
 def _with_addresses(steps: _Steps, loaded: dict[int, int], ranks: list[Term], block: int) -> Sorting:

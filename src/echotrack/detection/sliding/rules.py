@@ -5,29 +5,22 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, fields
 from functools import cache
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from echotrack.detection.bayes.per_window import WindowTest
+from echotrack.detection.ratio import RatioLaw
 from echotrack.detection.sliding import kernels
 from echotrack.detection.sliding.cases import Case
 from echotrack.detection.sliding.patch import Patch
-from echotrack.detection.statistics import OrderStatistic, Statistic
+from echotrack.detection.statistics import CensoredMean, OrderStatistic, Statistic
 from echotrack.detection.window import Window
 
 Array = NDArray[Any]
 
 CHUNK = 2**13  # A law's temporary arrays of this length stay in cache.
-
-
-class RatioLaw(Protocol):
-    """The law of a cell over its window's level."""
-
-    @property
-    def mean(self) -> float: ...
-    def logsf(self, x: Any, /) -> Any: ...
-    def isf(self, p: Any, /) -> Any: ...
 
 
 @dataclass(eq=False)
@@ -122,6 +115,24 @@ class ByRatio(Rule):
         for case, places in patch.cases.groups(windows):
             power[places] *= self._law(case).mean
         return power
+
+
+@dataclass(eq=False)
+class PerWindow(Rule):
+    """The shape of the clutter is judged from each window's own cells, by `test(statistic)`."""
+
+    test: Callable[[Statistic], WindowTest]
+
+    def threshold(self, patch: Patch, windows: Array | None = None) -> Array:
+        threshold = patch.reduce(windows, lambda statistic, cells, _: self.test(statistic).threshold(cells, self.pfa))
+        with np.errstate(over="ignore"):
+            return threshold.astype(patch.dtype)
+
+    def log_tail(self, patch: Patch, windows: Array | None = None) -> Array:
+        return patch.reduce(windows, lambda statistic, cells, tested: self.test(statistic).log_p(cells, tested))
+
+    def clutter_power(self, patch: Patch, windows: Array) -> Array:
+        return patch.reduce(windows, lambda _, cells, __: CensoredMean()(cells))
 
 
 @dataclass(eq=False)
