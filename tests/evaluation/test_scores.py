@@ -75,6 +75,8 @@ def test_the_default_cutoff_does_not_depend_on_the_tracks():
     ("truth", "message"),
     [
         (line("target", 1, []), "truth is empty"),
+        (line("target", None, [0]), "no target"),
+        (line("target", 1, [1.7e9]), "share no time"),
         (line("boat", 1, [0]), "no column 'target'"),
         (line("target", 1, [0]).drop(columns="y"), "x and y"),
         (line("target", 1, [0], y="north"), "must hold numbers"),

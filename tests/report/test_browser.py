@@ -12,7 +12,7 @@ from echotrack import report
 from echotrack.simulation import standard_scene
 from tests.report.runs import HOSTILE, two_boats
 
-QUIET = "--disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync"
+QUIET = [f"--disable-{part}" for part in ("gpu", "quic", "background-networking", "component-update", "sync")]
 DRAWN = "name => document.querySelector('.views figure:last-child .view').data.findLast(trace => trace.name === name)"
 
 expect.set_options(timeout=30_000)  # ms: a busy machine draws slowly
@@ -25,7 +25,7 @@ def browser():
         if not Path(program).exists():
             missing = "the report is not tried in a browser: install chromium, or run `playwright install chromium`"
             (pytest.fail if os.environ.get("CI") else pytest.skip)(missing)
-        yield playwright.chromium.launch(executable_path=program, args=QUIET.split())
+        yield playwright.chromium.launch(executable_path=program, args=[*QUIET, "--no-first-run"])
 
 
 @pytest.fixture

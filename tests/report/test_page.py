@@ -69,7 +69,7 @@ def test_degenerate_frames_make_a_page(value, shape):
     snapshots = [report.snapshot(cells, 0, cells.data)]
     page = report.page(title="", detections=pd.DataFrame(), tracks=pd.DataFrame(), snapshots=snapshots)
     assert embedded(page)["times"] == [0]
-    assert "Nothing was seen" in page
+    assert "<b>0</b> tracks" in page
 
 
 def test_every_figure_is_valid_plotly():

@@ -4,6 +4,7 @@ import tracemalloc
 import dask.array
 import numpy as np
 import pytest
+import xarray as xr
 
 from echotrack import InputError, report
 from tests.report.runs import frame
@@ -38,6 +39,12 @@ def test_a_turn_is_drawn_clockwise_from_north_and_keeps_peaks_near_the_centre(az
     place, pixel = brightest(report.snapshot(frame(power, azimuth=azimuths, range=np.arange(300.0))))
     angle = np.radians(azimuths[777])
     assert place == pytest.approx((gate * np.sin(angle), gate * np.cos(angle)), abs=2 * pixel + gate / 100)
+
+
+def test_an_image_with_no_map_has_its_first_row_on_top():
+    shot = report.snapshot(xr.DataArray([[10.0, 1], [1, 1], [1, 1]], dims=("y", "x")))
+    assert shot.picture[0, 0] == 10
+    assert report.frame(shot).layout.yaxis.range == (2.5, -0.5)
 
 
 def test_the_cut_passes_through_the_cell_furthest_over_its_threshold():

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from echotrack import InputError
+from echotrack import InputError, formats
 from echotrack.simulation import Fmcw, Manoeuvre, Patch, Scanning, Scene, Target, demo_scene, read_scene, simulate
 
 STEADY = {"snr_db": 50, "swerling": 0}
@@ -112,3 +112,15 @@ def test_a_bad_scene_gets_one_clear_message(tmp_path, text, message):
     (tmp_path / "scene.toml").write_text(text)
     with pytest.raises(InputError, match=message):
         simulate(read_scene(tmp_path / "scene.toml"))
+
+
+@pytest.mark.parametrize(("radar", "output"), [(Fmcw(), "samples"), (Fmcw(), "frames"), (Scanning(), "frames")])
+def test_a_saved_simulation_is_read_with_no_options(tmp_path, radar, output):
+    scene = Scene(scans=2, radar=radar, targets=[Target(position=(60, 80), velocity=(3, 4), **STEADY)])
+    np.savez(tmp_path / "made.npz", **simulate(scene, output).arrays)
+    recording = formats.open(tmp_path / "made.npz")
+    frame = recording.frame(0)
+    peak = frame[frame.argmax(...)]
+    expected = {"doppler": 5, "azimuth": 37, "range": 101 if radar == Scanning() else 100}
+    assert all(peak[axis] == pytest.approx(expected[axis]) for axis in frame.dims)
+    assert (recording.times.tolist(), recording.notes) == ([0, 1], [])

@@ -88,6 +88,12 @@ def evaluate(
     when = scan_times(truth, TARGET) if times is None else np.unique(np.asarray(times, float))
     if not len(when):
         raise InputError("there is no time to score at: the truth is empty")
+    if truth.dropna(subset=axes)[TARGET].isna().any():
+        raise InputError(f"the truth has a position with no {TARGET}")
+    spans = [(table[TIME].min(), table[TIME].max()) for table in (tracks, truth)]
+    if spans[0][0] > spans[1][1] + 1 or spans[1][0] > spans[0][1] + 1:
+        described = " and ".join(f"{first:.12g} to {last:.12g} s" for first, last in spans)
+        raise InputError(f"the tracks and the truth share no time: they span {described}. Are their clocks the same?")
     if cutoff is None:
         extent = (truth[axes].max() - truth[axes].min()).max()
         cutoff = float(f"{extent / 20:.0e}") if extent > 0 else 1.0

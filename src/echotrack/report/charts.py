@@ -52,8 +52,9 @@ def counts(run: Timeline) -> Spec:
             data.append(steps(name, np.bincount(present, minlength=len(times)), *style, yaxis="y2"))
     axes = {"yaxis": axis(PAPER, "Detections", rangemode="tozero", domain=[0, 0.44 if data else 1])}
     if data:
-        few = {"dtick": 1} if max(trace["y"].max(initial=0) for trace in data) < 5 else {}
-        axes["yaxis2"] = axis(PAPER, "Objects", rangemode="tozero", domain=[0.54, 1], **few)
+        most = max(trace["y"].max(initial=1) for trace in data)
+        whole = {"dtick": 1} if most < 5 else {}
+        axes["yaxis2"] = axis(PAPER, "Objects", range=[0, 1.1 * most], domain=[0.54, 1], **whole)
     for name, table, colour in ("Textbook CFAR", run.comparison, RED), ("Detections", run.detections, BLUE):
         if len(table) or name == "Detections":
             data.append(steps(name, np.bincount(table[SCAN], minlength=len(run.scans))[scans], colour, 1.2))

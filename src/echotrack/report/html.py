@@ -80,7 +80,6 @@ def page(
         headline=listing.headline(run, scan_word, tracked=tracks is not None),
         player=player,
         charts=figures,
-        tracked=tracks is not None,
         listing=listing.track_listing(run, player.shown.paths[TRACK]),
         notes=notes,
         explanations=explanations,

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from echotrack import columns as c
-from echotrack.report.style import TRACKS
+from echotrack.report.style import TRACKS, number
 from echotrack.report.timeline import Timeline
 
 
@@ -32,7 +32,7 @@ def headline(run: Timeline, scan_word: str, tracked: bool) -> list[tuple[str, st
 
 
 def track_listing(run: Timeline, numbers: pd.Series) -> Listing:
-    """A row for each of the numbered tracks, longest first."""
+    """A row for each of the numbered tracks: those that move first, and the longest first."""
     tracks = run.tracks[run.tracks[c.TRACK].isin(numbers)]
     speed = np.hypot(tracks[c.VX], tracks[c.VY])
     each = tracks.assign(speed=speed.fillna(tracks[c.RANGE_RATE].abs())).groupby(c.TRACK)
@@ -50,33 +50,21 @@ def track_listing(run: Timeline, numbers: pd.Series) -> Listing:
         },
         index=start.index,
     )
-    table = table.dropna(axis=1, how="all").loc[(start - end).sort_values(kind="stable").index]
-    moving = each[c.MOVING].mean()
-    rows = []
-    for track, *values in table.itertuples():
-        cells = [(np.nan_to_num(value), number(value)) for value in values]
-        rows.append(
-            {
-                "track": int(track),
-                "colour": TRACKS[int(track) % len(TRACKS)],
-                "still": moving[track] < 0.5,
-                "start": start[track],
-                "end": end[track],
-                "cells": cells,
-            }
-        )
+    still, colours = table.index.isin(run.still), run.colours(table.index)
+    table = table.dropna(axis=1, how="all")
+    values = table.to_numpy(float)
+    rows = [
+        {
+            "track": int(table.index[row]),
+            "colour": TRACKS[colours[row]],
+            "still": still[row],
+            "start": start.iloc[row],
+            "end": end.iloc[row],
+            "cells": [(np.nan_to_num(value), number(value)) for value in values[row]],
+        }
+        for row in np.lexsort([start - end, still])
+    ]
     return Listing(list(table.columns), rows)
-
-
-def number(value: float) -> str:
-    """Three figures, or a whole number."""
-    if np.isnan(value):
-        return "–"
-    return (
-        f"{value:,.0f}"
-        if abs(value) >= 100
-        else np.format_float_positional(round(value, 4), 3, fractional=False, trim="-")
-    )
 
 
 def setting(value: Any) -> str:
@@ -85,4 +73,4 @@ def setting(value: Any) -> str:
         return ", ".join(f"{key}: {setting(each)}" for key, each in value.items())
     if isinstance(value, list | tuple):
         return "[" + ", ".join(map(setting, value)) + "]"
-    return f"{value:.6g}" if isinstance(value, float) else str(value)
+    return f"{value:.4g}" if isinstance(value, float) else str(value)

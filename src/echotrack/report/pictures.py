@@ -10,7 +10,7 @@ from PIL import Image, ImageColor
 
 from echotrack.geometry import to_xy
 from echotrack.report.snapshots import Snapshot
-from echotrack.report.style import AMBER, POWER, SCOPE, WHITE, Spec, axis, colorscale, dots, layout, line
+from echotrack.report.style import AMBER, POWER, SCOPE, WHITE, Spec, axis, colorscale, dots, layout, line, number
 
 _SHADES = 64  # more cannot be seen, and would not compress
 _NAMES = {"range": "Range", "doppler": "Range rate", "azimuth": "Azimuth"}
@@ -56,7 +56,7 @@ def picture(shot: Snapshot, span: Span) -> Spec:
     ends = shot.along[[0, -1]]
     x, y = to_xy(ends, np.radians(shot.row)) if shot.axes[0] == "azimuth" else (ends, np.full(2, shot.row))
     source = "data:image/png;base64," + b64encode(png.getvalue()).decode()
-    place = {"xref": "x", "yref": "y", "x": left, "y": top, "sizex": right - left, "sizey": top - bottom}
+    place = {"xref": "x", "yref": "y", "x": left, "y": top, "sizex": right - left, "sizey": abs(top - bottom)}
     dotted = {"color": WHITE, "width": 1, "dash": "dot"}
     return {
         "images": [{"source": source, "sizing": "stretch", "layer": "below", **place}],
@@ -89,7 +89,7 @@ def cut(shot: Snapshot, span: Span) -> Spec:
         data.append(line("Threshold", shot.along, shot.threshold.clip(*span), AMBER))
         data.append(dots("Hits", shot.along[hit], power[hit], WHITE, 6))
     where = (
-        f", at {axis_title(shot, 0).split(' (')[0].lower()} {shot.row:,.6g} {shot.units[0]}" if shot.axes[1:] else ""
+        f", at {axis_title(shot, 0).split(' (')[0].lower()} {number(shot.row)} {shot.units[0]}" if shot.axes[1:] else ""
     )
     x_axis = axis(SCOPE, axis_title(shot, -1) + where, range=[shot.along.min(), shot.along.max()])
     return {"data": data, "layout": layout(SCOPE, xaxis=x_axis, yaxis=axis(SCOPE, "Power (dB)", range=list(span)))}

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from echotrack.columns import RANGE
 from echotrack.report import pictures, views
 from echotrack.report.embedding import to_json
 from echotrack.report.selection import Selection, scans_to_play
@@ -57,9 +58,12 @@ class Player:
                 thinned.append(f"Frames have {cells} cells. Each pixel shows the strongest cell under it.")
         if shots and len(shots[0].along) < shots[0].shape[-1]:
             thinned.append(f"The cut shows {len(shots[0].along):,} of {shots[0].shape[-1]:,} cells, around its peak.")
-        if len(run.scans) > 1 or not figures:
-            plane = views.run_plane(run)
+        plane = views.run_plane(run, shots[0].units[-1] if shots else "m")
+        adds_angles = plane.square and len(run.detections) and shots and shots[0].axes[0] == "doppler"
+        if len(run.scans) > 1 or not figures or adds_angles:
             figures.append(views.whole_run(plane, shown) | {"title": plane.name, "kind": "run"})
+            if plane.across == RANGE and shots:
+                figures[-1]["layout"]["xaxis"]["range"] = shots[0].extent[:2]
         return cls(shown, figures, [frames[index] for index in kept], _busiest(shown), thinned)
 
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from echotrack.columns import TIME, TRACK
 from echotrack.geometry import Floats
 from echotrack.report.thinning import evenly, stride
-from echotrack.report.timeline import SCAN, Timeline
+from echotrack.report.timeline import COLOUR, SCAN, Timeline
 
 MOST_TRACKS = 500
 MOST_SCANS = 600
@@ -22,6 +22,8 @@ _MOST_PATH_POINTS = 25_000
 @dataclass(frozen=True)
 class Selection:
     """Rows to draw. In `detections`, `comparison`, `heads` and `targets`, `scan` is an index into `times`.
+
+    `paths` and `heads` have each track's `colour`.
 
     Attributes:
         times: The times of the scans that can be played.
@@ -58,6 +60,7 @@ class Selection:
         heads, true_heads = (run.at_scans(objects, scans) for objects in (tracks, targets))
         for table in heads, true_heads:
             table[SCAN] = np.searchsorted(run.scans[scans], table[TIME])
+        tracks, heads = (table.assign(**{COLOUR: run.colours(table[TRACK])}) for table in (tracks, heads))
         return cls(
             times=run.scans[scans],
             backdrop=backdrop,

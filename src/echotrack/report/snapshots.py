@@ -96,13 +96,14 @@ def snapshot(
     start = max(min(peak - _CUT_CELLS // 2, len(power) - _CUT_CELLS), 0)
     shown = slice(start, start + _CUT_CELLS)
 
-    picture, extent = (
-        (None, (*_edges(coordinates[0]), 0.0, 1.0)) if frame.ndim == 1 else _lay(pooled, axes, *coordinates)
-    )
+    units = tuple(_unit(frame, axis) for axis in axes)
+    picture, extent = None, (*_edges(coordinates[0]), 0.0, 1.0)
+    if frame.ndim == 2:
+        picture, extent = _lay(pooled, axes, *coordinates, rows_down=axes[0] == "y" and units[0] != "m")
     return Snapshot(
         time=float(time),
         axes=axes,
-        units=tuple(str(frame[axis].attrs.get("units", _UNITS.get(str(axis), ""))) for axis in frame.dims),
+        units=units,
         shape=frame.shape,
         picture=None if picture is None else _decibels(picture).astype(np.float16),
         extent=extent,
@@ -111,6 +112,10 @@ def snapshot(
         power=_decibels(power[shown]),
         threshold=None if limit is None else _decibels(limit[shown]),
     )
+
+
+def _unit(frame: "DataArray", axis: str) -> str:
+    return str(frame[axis].attrs.get("units", _UNITS.get(axis, ""))) if axis in frame.coords else "cells"
 
 
 def _shrink(cells: "Variable") -> tuple[NDArray[Any], int]:
@@ -125,8 +130,10 @@ def _shrink(cells: "Variable") -> tuple[NDArray[Any], int]:
     return np.vstack(strips), _greatest(np.concatenate(row_peaks))
 
 
-def _lay(pooled: NDArray[Any], axes: tuple[str, ...], rows: Floats, columns: Floats) -> tuple[NDArray[Any], Extent]:
-    """The picture the right way up, and its edges."""
+def _lay(
+    pooled: NDArray[Any], axes: tuple[str, ...], rows: Floats, columns: Floats, *, rows_down: bool
+) -> tuple[NDArray[Any], Extent]:
+    """The picture the right way up, and its edges. An image with no map has its first row on top."""
     (first, last), (left, right) = _edges(rows), _edges(columns)
     # The last block may be short of cells, but is drawn at full size.
     height, width = stride(len(rows), SIDE), stride(len(columns), SIDE)
@@ -136,8 +143,9 @@ def _lay(pooled: NDArray[Any], axes: tuple[str, ...], rows: Floats, columns: Flo
         azimuths = np.unwrap(rows, period=360)
         middles = np.interp(np.arange(len(pooled)) * height + (height - 1) / 2, np.arange(len(rows)), azimuths)
         return to_plan(pooled, middles, left, right, SIDE)
-    upright = pooled[:: -1 if first < last else 1, :: 1 if left < right else -1]
-    return upright, (min(left, right), max(left, right), min(first, last), max(first, last))
+    if (first < last) != rows_down:
+        pooled, first, last = pooled[::-1], last, first
+    return pooled[:, :: 1 if left < right else -1], (min(left, right), max(left, right), last, first)
 
 
 def _edges(centres: Floats) -> tuple[float, float]:

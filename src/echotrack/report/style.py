@@ -3,6 +3,8 @@
 from html import escape
 from typing import Any, NamedTuple
 
+import numpy as np
+
 Spec = dict[str, Any]
 
 
@@ -15,11 +17,22 @@ class Theme(NamedTuple):
 SCOPE = Theme("#0d1626", "#aab8cc", "#1c2940")  # what moves
 PAPER = Theme("#ffffff", "#48566a", "#e9edf3")  # what stands still
 
-# Power is drawn in blues, which leaves every other hue to the tracks.
-POWER = ["#0a1220", "#12284a", "#1d5080", "#3d8fb5", "#9ad8e0", "#ffffff"]
-TRACKS = ["#ffb627", "#4ade80", "#ff7ab8", "#b79cff", "#ff8a4c", "#e4f24b", "#3ee6d6", "#ff9d9d"]
-BLUE, AMBER, RED, GREY, WHITE = "#1f6fd0", "#e39a0b", "#f0524f", "#8493a8", "#f4f7fb"
+# Power is drawn in blues, which leaves every other hue to the tracks. The last, grey, is for still ones.
+POWER = ["#111e36", "#152f56", "#1d5080", "#3d8fb5", "#9ad8e0", "#ffffff"]
+TRACKS = ["#ffb627", "#4ade80", "#ff7ab8", "#b79cff", "#ff8a4c", "#e4f24b", "#3ee6d6", "#ff9d9d", "#8493a8"]
+BLUE, AMBER, RED, GREY, WHITE = "#1f6fd0", "#e39a0b", "#ff5a52", "#8493a8", "#f4f7fb"
 FONT = 'system-ui, -apple-system, "Segoe UI", Roboto, "Liberation Sans", sans-serif'
+
+
+def number(value: float) -> str:
+    """Three figures, or a whole number."""
+    if np.isnan(value):
+        return "–"
+    return (
+        f"{value:,.0f}"
+        if abs(value) >= 100
+        else np.format_float_positional(round(value, 3), 3, fractional=False, trim="-")
+    )
 
 
 def colorscale(colours: list[str]) -> list[tuple[float, str]]:
@@ -48,6 +61,7 @@ def layout(theme: Theme, **more: Any) -> Spec:
         "showlegend": True,
         "legend": {
             "orientation": "h",
+            "font": {"size": 11},
             "x": 0,
             "y": 1,
             "yanchor": "bottom",

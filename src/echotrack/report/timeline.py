@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -11,13 +12,14 @@ from echotrack import columns as c
 from echotrack.errors import InputError
 from echotrack.evaluation.timing import at_times, usual_step
 from echotrack.geometry import Floats, to_xy
+from echotrack.report.style import TRACKS
 
-SCAN = "scan"
+SCAN, COLOUR = "scan", "colour"
 ROW, COLUMN = "row", "column"  # in an image
 EAST, NORTH = "east", "north"  # of the radar
 
-_PLACES = [c.X, c.Y, c.RANGE, c.RANGE_RATE, EAST, NORTH, ROW, COLUMN]
-_NUMBERS = [c.TIME, c.AZIMUTH, c.ELEVATION, c.SENSOR_X, c.SENSOR_Y, c.VX, c.VY, c.SNR, c.EXISTENCE, c.MOVING, *_PLACES]
+_PLACES = [c.SNR, c.X, c.Y, c.RANGE, c.RANGE_RATE, EAST, NORTH, ROW, COLUMN]
+_NUMBERS = [c.TIME, c.AZIMUTH, c.ELEVATION, c.SENSOR_X, c.SENSOR_Y, c.VX, c.VY, c.EXISTENCE, c.MOVING, *_PLACES]
 _EPOCH = (3e8, 1e10)  # s: times in this span are dates
 _MOST_OWN_TIMES = 500  # with no tracks to give the period, detections that each have their own time share this many
 
@@ -66,6 +68,17 @@ class Timeline:
     def scans_at(self, times: ArrayLike) -> NDArray[np.intp]:
         """The scan that each time of the recording's own clock falls in."""
         return np.asarray(np.searchsorted(self.starts, np.subtract(times, self.origin), "right"))
+
+    @cached_property
+    def still(self) -> pd.Index:
+        """The tracks that hardly ever move."""
+        moving = self.tracks.groupby(c.TRACK)[c.MOVING].mean()
+        return moving.index[moving < 0.1]
+
+    def colours(self, tracks: ArrayLike) -> NDArray[np.intp]:
+        """For each track's number, an index into TRACKS."""
+        grey = len(TRACKS) - 1
+        return np.where(np.isin(tracks, self.still), grey, np.asarray(tracks, np.intp) % grey)
 
     def at_scans(self, objects: pd.DataFrame, scans: NDArray[np.intp]) -> pd.DataFrame:
         """Where the tracks or the true targets are at some of the scans."""
@@ -124,5 +137,6 @@ def _scans(detections: pd.DataFrame, tracks: pd.DataFrame) -> tuple[Floats, Floa
     if not period and len(times) > max(len(detections) / 2, _MOST_OWN_TIMES):
         period = np.ptp(times) / _MOST_OWN_TIMES
     if len(times) > 1 and np.median(np.diff(times)) < period / 2:
+        period = max(period, usual_step(detections, c.TRACK))  # A tracker's steps may be shorter than a turn.
         times = times[0] + period * (np.unique((times - times[0]) // period) + 0.5)
     return times, (times[1:] + times[:-1]) / 2

@@ -3,7 +3,7 @@
 A trace may have `play`, which tells the page's script what to show of it at each scan:
 
 - `backdrop`: all of it, while the player is at rest.
-- `scan`: the points whose `scan` is the present one.
+- `scan`: the points whose `scan` is the present one. If they are `counted`, the caption has their number.
 - `path`: lines, one for each `customdata`, which are drawn `whole` or only for the latest of their `time`.
 """
 
@@ -18,9 +18,9 @@ from echotrack.report import pictures
 from echotrack.report.selection import Selection
 from echotrack.report.snapshots import Snapshot
 from echotrack.report.style import GREY, RED, SCOPE, TRACKS, WHITE, Spec, axis, colorscale, dots, layout, line
-from echotrack.report.timeline import COLUMN, EAST, NORTH, ROW, SCAN, Timeline
+from echotrack.report.timeline import COLOUR, COLUMN, EAST, NORTH, ROW, SCAN, Timeline
 
-_MOST_LABELS = 40  # tracks in a scan
+_CROWD = 50  # in a scan: beyond this, marks shrink and labels go
 
 
 class Plane(NamedTuple):
@@ -38,18 +38,21 @@ class Plane(NamedTuple):
 
     def axes(self, across: Sequence[float], up: Sequence[float], **more: Any) -> Spec:
         shape = {"scaleanchor": "x"} if self.square else {}
+        more |= {"exponentformat": "SI"} if self.square else {}
         return {
             "xaxis": axis(SCOPE, self.across_title, range=list(across), **more),
             "yaxis": axis(SCOPE, self.up_title, range=list(up), **shape, **more),
         }
 
 
-def run_plane(run: Timeline) -> Plane:
-    """The plan view, or range against time for a radar with no angle."""
+def run_plane(run: Timeline, unit: str = "m") -> Plane:
+    """The plan view or, for a radar with no angle, range against time. One scan of that shows strength instead."""
     table = run.tracks if len(run.tracks) else run.detections
-    if len(table) and table[c.X].isna().all():
-        return Plane("Range over time", c.TIME, c.RANGE, run.time_title, "Range (m)", square=False)
-    return Plane("Plan view", c.X, c.Y, "x (m)", "y (m)")
+    if not len(table) or table[c.X].notna().any():
+        return Plane("Plan view", c.X, c.Y, f"x ({unit})", f"y ({unit})")
+    if len(run.scans) == 1 and table[c.SNR].notna().any():
+        return Plane("Echoes along range", c.RANGE, c.SNR, f"Range ({unit})", "SNR (dB)", square=False)
+    return Plane("Range over time", c.TIME, c.RANGE, run.time_title, f"Range ({unit})", square=False)
 
 
 def frame_plane(shot: Snapshot, run: Timeline) -> Plane:
@@ -67,7 +70,7 @@ def whole_run(plane: Plane, shown: Selection) -> Spec:
     """Everything that was detected and tracked, under the present scan."""
     faint = {"hoverinfo": "skip", "opacity": 0.55, "play": {"role": "backdrop"}}
     data = [
-        dots("All detections", *plane.points(shown.backdrop), GREY, 3, **faint),
+        dots("All scans", *plane.points(shown.backdrop), GREY, 3, **faint),
         line("Truth", *_broken(plane, shown.true_paths), WHITE, 1, "dot", hoverinfo="skip", opacity=0.7),
         *_paths(plane, shown.paths, whole=True),
         _detections(plane, shown.detections, "This scan", WHITE),
@@ -88,13 +91,17 @@ def over_frames(
     else:
         data += _paths(plane, shown.paths, whole=False)
         data += [_detections(plane, shown.detections, "Detections", WHITE), _heads(plane, shown.heads)]
-    left, right, bottom, top = np.transpose([shot.extent for shot in shots])
-    axes = plane.axes([left.min(), right.max()], [bottom.min(), top.max()], showgrid=False, constrain="domain")
+    edges = np.array([shot.extent for shot in shots])
+    across, up = ([each.min(), each.max()][:: 1 if each[0, 0] < each[0, 1] else -1] for each in np.hsplit(edges, 2))
+    axes = plane.axes(across, up, showgrid=False, constrain="domain")
     return {"data": [*_not_empty(data), pictures.colour_bar(span)], "layout": layout(SCOPE, **axes)}
 
 
 def _detections(plane: Plane, table: pd.DataFrame, name: str, colour: str) -> Spec:
-    trace = dots(name, *plane.points(table), colour, 9, "circle-open", play=_by_scan(table))
+    size = 6 if len(table) > _CROWD * table[SCAN].nunique() else 10
+    # The dark centre keeps a ring visible on the brightest echo.
+    trace = dots(name, *plane.points(table), "rgba(13, 22, 38, 0.4)", size, play=_by_scan(table) | {"counted": True})
+    trace["marker"]["line"] = {"color": colour, "width": size / 6}
     if table[c.SNR].isna().all():
         return trace | {"hovertemplate": "%{x}, %{y}<extra></extra>"}
     return trace | {
@@ -105,10 +112,14 @@ def _detections(plane: Plane, table: pd.DataFrame, name: str, colour: str) -> Sp
 
 def _heads(plane: Plane, heads: pd.DataFrame) -> Spec:
     numbers = heads[c.TRACK].to_numpy(int)
-    trace = dots("Tracks", *plane.points(heads), numbers % len(TRACKS), 7, customdata=numbers, play=_by_scan(heads))
+    trace = dots("Tracks", *plane.points(heads), heads[COLOUR].to_numpy(), 7, customdata=numbers, play=_by_scan(heads))
     trace["marker"] |= {"colorscale": colorscale(TRACKS), "cmin": 0, "cmax": len(TRACKS) - 1}
-    if len(heads) and heads[SCAN].value_counts().max() <= _MOST_LABELS:
-        label = {"texttemplate": " %{customdata}", "textposition": "top right", "textfont": {"color": WHITE}}
+    if len(heads) and heads[SCAN].value_counts().max() <= _CROWD:
+        label = {
+            "texttemplate": " %{customdata}",
+            "textposition": "top right",
+            "textfont": {"color": WHITE, "shadow": "0 0 3px black, 0 0 2px black"},
+        }
         trace |= {"mode": "markers+text", **label}
     return trace | {"hovertemplate": "Track %{customdata}<br>%{x}, %{y}<extra></extra>", "showlegend": False}
 
@@ -116,7 +127,7 @@ def _heads(plane: Plane, heads: pd.DataFrame) -> Spec:
 def _paths(plane: Plane, paths: pd.DataFrame, *, whole: bool) -> list[Spec]:
     """One trace for each colour, as a trace for each track would be slow."""
     traces: list[Spec] = []
-    for colour, rows in paths.groupby(paths[c.TRACK].to_numpy(int) % len(TRACKS)):
+    for colour, rows in paths.groupby(COLOUR):
         x, y, time, numbers = _broken(plane, rows, c.TIME, c.TRACK)
         more = {"customdata": numbers, "hovertemplate": "Track %{customdata}<extra></extra>", "showlegend": not traces}
         traces.append(line("Tracks", x, y, TRACKS[colour], **more, play={"role": "path", "time": time, "whole": whole}))

@@ -1,7 +1,7 @@
 // Plays the figures that views.py describes, and links them to the table of tracks.
 "use strict";
 
-const TRAIL = 12; // scans
+const DRAG = matchMedia("(pointer: coarse)").matches ? false : "zoom"; // A finger must still scroll the page.
 const CONFIG = {
   responsive: true,
   displaylogo: false,
@@ -23,6 +23,8 @@ function read(element) {
 const { times, start, views, charts } = read($("#report"));
 const frames = all("script.frame");
 const rows = all("#tracks tbody tr");
+const trail = Math.max(12, Math.round(times.length / 25)); // scans
+const crowded = rows.length > 30;
 const state = { scan: start, row: null, timer: null };
 
 // Some of a trace's points. The gaps between lines stay, so that they are not joined.
@@ -41,17 +43,22 @@ function present(trace) {
   const { play } = trace;
   if (!play) return [trace];
   if (play.role === "backdrop") return [state.timer && trace.x.length > 1000 ? pick(trace, (i) => i % 4 === 0) : trace];
-  if (play.role === "scan") return [pick(trace, (i) => play.scan[i] === state.scan)];
+  const track = Number(state.row?.dataset.track);
+  if (play.role === "scan") {
+    const points = pick(trace, (i) => play.scan[i] === state.scan);
+    if (!points.customdata?.includes(track)) return [points];
+    const ring = { symbol: "circle-open", size: 26, color: "#ffb627", line: { width: 2.5 } };
+    return [points, { ...pick(points, (i) => points.customdata[i] === track), marker: ring, mode: "markers" }];
+  }
 
   const now = times[state.scan];
   const slack = (now - (times[state.scan - 1] ?? now)) / 20;
-  const since = times[Math.max(state.scan - TRAIL, 0)];
+  const since = times[Math.max(state.scan - trail, 0)];
   const recent = (i) => play.time[i] >= since - slack && play.time[i] <= now + slack;
   const bold = (part, width) => ({ ...part, line: { ...trace.line, width }, showlegend: false });
   const opacity = state.row ? 0.25 : 1;
-  const parts = [{ ...bold(pick(trace, recent), 3), opacity, showlegend: trace.showlegend }];
-  if (play.whole) parts.unshift({ ...bold(trace, 1.5), opacity: 0.75 * opacity });
-  const track = Number(state.row?.dataset.track);
+  const parts = [{ ...bold(pick(trace, recent), crowded ? 2 : 3), opacity, showlegend: trace.showlegend }];
+  if (play.whole) parts.unshift({ ...bold(trace, 1.5), opacity: (crowded ? 0.4 : 0.85) * opacity });
   if (trace.customdata.includes(track)) {
     const chosen = pick(trace, (i) => trace.customdata[i] === track && (play.whole || recent(i)));
     parts.push({ ...bold(chosen, 4), name: "Selected" });
@@ -61,7 +68,7 @@ function present(trace) {
 
 function draw(element, data, layout) {
   // Plotly writes into the layout that it is given. `uirevision` keeps the reader's zoom.
-  return Plotly.react(element, data, { ...structuredClone(layout), uirevision: "kept" }, CONFIG);
+  return Plotly.react(element, data, { ...structuredClone(layout), uirevision: "kept", dragmode: DRAG }, CONFIG);
 }
 
 function timeMarks() {
@@ -80,8 +87,8 @@ function show(scan = state.scan) {
     const { data, layout, kind } = views[index];
     const traces = data.flatMap(present);
     draw(element, traces, kind === "frame" ? { ...layout, ...frame.picture } : layout);
-    const count = traces.find((trace) => trace.marker?.symbol === "circle-open")?.x.filter(Number.isFinite).length ?? 0;
-    element.parentNode.querySelector("span").textContent = `${count} detection${count === 1 ? "" : "s"} drawn in this scan`;
+    const count = traces.find((trace) => trace.play?.counted)?.x.filter(Number.isFinite).length ?? 0;
+    element.parentNode.querySelector("span").textContent = `${count} detection${count === 1 ? "" : "s"} drawn`;
   });
   if (frame) draw($("#cut"), frame.cut.data, frame.cut.layout);
   if (charts.counts) Plotly.relayout($("#counts"), { shapes: timeMarks() });
