@@ -65,6 +65,20 @@ def quantised(rng, shape):
     return np.round(3.5 * np.sqrt(noise(rng, shape))) ** 2
 
 
+def half_sea(rng, shape):
+    """Spiky sea 10 dB over the noise in the first half of the last axis, and noise alone in the second."""
+    power, sea = noise(rng, shape), np.s_[..., : shape[-1] // 2]
+    power[sea] *= 1 + 10 * looks(0.5, rng, power[sea].shape)
+    return power
+
+
+def with_ridge(rng, shape):
+    """Range-Doppler frames of noise, with spiky clutter up to 20 dB over it in the five middle Doppler bins."""
+    power, ridge = noise(rng, shape), np.s_[..., shape[-2] // 2 - 2 : shape[-2] // 2 + 3, :]
+    power[ridge] *= 1 + np.array([[10], [50], [100], [50], [10]]) * looks(0.5, rng, power[ridge].shape)
+    return power
+
+
 CLUTTER = {
     "Noise": noise,
     "2 looks": partial(looks, 2),

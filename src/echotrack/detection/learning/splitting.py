@@ -15,6 +15,7 @@ SHARES = np.array([0.5, 0.1, 0.02])  # of the cells above the three levels at wh
 FEWEST_CELLS = 1000  # independent ones, in a part
 SIGNIFICANT = 50.0  # chi-square
 MOST_PARTS = 128
+MOST_COLUMNS = 2**13
 CHUNKS = 16
 MEDIAN_CHI_SQUARE = 2.37  # with three degrees of freedom
 
@@ -35,7 +36,17 @@ def split(frames: NDArray[np.float32], whole: Histogram, clump: float, long: tup
 
     Each part stays as `long` as that along one axis at least, so that a target that stands still never gets one.
     """
-    waiting = deque([Part((slice(0, frames.shape[1]), slice(0, frames.shape[2])), whole)])
+    *_, height, width = frames.shape
+    if (fold := width // MOST_COLUMNS) > 1:
+        # A long series need not be cut to the very cell, so neighbouring columns become frames of one column.
+        folded = frames[..., : width // fold * fold].reshape(len(frames), height, -1, fold).transpose(0, 3, 1, 2)
+        parts = split(folded.reshape(-1, *folded.shape[2:]).copy(), whole, clump, (long[0], 1 + long[1] // fold))
+        end = {width // fold: width}
+        return [
+            Part((rows, slice(run.start * fold, end.get(run.stop, run.stop * fold))), histogram)
+            for (rows, run), histogram in parts
+        ]
+    waiting = deque([Part((slice(0, height), slice(0, width)), whole)])
     parts = []
     while waiting and len(waiting) + len(parts) < MOST_PARTS:
         part = waiting.popleft()
