@@ -66,7 +66,7 @@ class ChirpRecording(RangeRecording):
             raise InputError("Doppler needs complex range cells, and these are real. For power, name the axis time.")
 
     def spectrum(self, index: int) -> Spectrum:
-        """A frame's complex spectrum, shaped (Doppler, antennas, range), with zero Doppler first."""
+        """A frame's complex spectrum, shaped (Doppler, antennas, range), with bin 0 first on both axes."""
         recent = self._recent.get(threading.get_ident())
         if recent and recent[0] == index:
             return recent[1]
@@ -75,12 +75,12 @@ class ChirpRecording(RangeRecording):
             samples = samples.conj()
         if not self.doppler:
             samples = samples.mean(axis=0, keepdims=True)
-        spectrum = range_doppler(samples, beat=self._beat, keep_static=self.options.keep_static)[..., self._cells]
+        spectrum = range_doppler(samples, beat=self._beat, keep_static=self.options.keep_static)
         self._recent[threading.get_ident()] = index, spectrum
         return spectrum
 
     def frame(self, index: int) -> xr.DataArray:
-        power = total_power(self.spectrum(index))
+        power = total_power(self.spectrum(index), self._cells)
         if self.doppler and not self.options.keep_static:
             power[len(power) // 2] = np.nan
         return self.labelled(power if self.doppler else power[0])
@@ -91,7 +91,7 @@ class ChirpRecording(RangeRecording):
         cells = without_sidelobes(Hits.of(hits, frame.dims), power, samples, mirrored=self.stack.dtype.kind != "c")
         groups = self.merge(cells)
         if self.angles:
-            snapshots = self.spectrum(index)[cells.row - len(power) // 2, :, cells.column]
+            snapshots = self.spectrum(index)[cells.row - len(power) // 2, :, cells.column + self._cells.start]
             groups, directions = self.angles.find(groups, snapshots)
         # Multipath trails a person indoors, so the centre of all the hits would be where nothing is.
         table = self.place(index, groups, MAIN_LOBE if self._beat else np.inf)

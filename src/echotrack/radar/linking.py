@@ -36,22 +36,23 @@ def _link(row: Integers, column: Integers, reach: NDArray[np.float64], period: i
             runs += 1
     start[runs] = count
 
+    most_rows = period // 2 if period else row[count - 1] - row[0] if count else 0
+    cursors = np.zeros(2 * most_rows + 1, np.int64)  # For each step in rows, the run that was last found there.
     for run in range(runs):
         first, last = start[run], start[run + 1] - 1
         row_reach, column_reach = max(reach[0, (first + last) // 2], 1.0), reach[1, (first + last) // 2]
-        rows = int(min(row_reach, period // 2 if period else row[count - 1] - row[0]))
+        rows = int(min(row_reach, most_rows))
         for step in range(-rows, rows + 1):
             other_row = (row[first] + step) % period if period else row[first] + step
             width = np.floor(column_reach * np.sqrt(1 - (step / row_reach) ** 2) + 1e-9)
             width = max(width, 1.0) if abs(step) <= 1 else width
-            other, beyond = 0, runs
-            while other < beyond:  # Bisect for the first run that does not end before the ellipse.
-                middle = (other + beyond) // 2
-                end = start[middle + 1] - 1
-                if row[end] < other_row or (row[end] == other_row and column[end] < column[first] - width):
-                    other = middle + 1
-                else:
-                    beyond = middle
+            # Find the first run that does not end before the ellipse. It is seldom far from the last one found.
+            other, edge = cursors[most_rows + step], (other_row, column[first] - width)
+            while other > 0 and (row[start[other] - 1], column[start[other] - 1]) >= edge:
+                other -= 1
+            while other < runs and (row[start[other]], column[start[other + 1] - 1]) < edge:
+                other += 1
+            cursors[most_rows + step] = other
             while other < runs and row[start[other]] == other_row and column[start[other]] <= column[last] + width:
                 one, another = _root(parent, run), _root(parent, other)
                 parent[max(one, another)] = min(one, another)

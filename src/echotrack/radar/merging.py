@@ -56,9 +56,7 @@ class Groups:
     def __init__(self, hits: Hits, label: Integers, period: int = 0) -> None:
         self.hits, self.label, self.period = hits, label, period
         self.counts = np.bincount(label)
-        self._order = np.lexsort((-hits.power, label))
-        self._starts = np.cumsum(self.counts) - self.counts
-        self.peak = self._order[self._starts]
+        self.peak = self._greatest(np.where(hits.power == self._greatest(hits.power)[label], np.arange(len(label)), 0))
         self.rows = hits.row
         if period:
             peak_row = hits.row[self.peak][label]
@@ -77,13 +75,14 @@ class Groups:
         return cls.within(hits, reach, reach)
 
     def __len__(self) -> int:
-        return len(self.peak)
+        return len(self.counts)
 
     def strongest(self, count: int) -> tuple[Integers, NDArray[np.bool_]]:
         """The `count` strongest hits of each group, and whether the group has that many. Both are (groups, count)."""
         rank = np.arange(count)
         exists = rank < self.counts[:, None]
-        return self._order[self._starts[:, None] + rank * exists], exists
+        order, starts = np.lexsort((-self.hits.power, self.label)), np.cumsum(self.counts) - self.counts
+        return order[starts[:, None] + rank * exists], exists
 
     def centre(self, exponent: float = 0.5, radius: float = np.inf) -> tuple[Floats, Floats]:
         """The fractional row and column of each group, with hits weighted by their power to this exponent.
@@ -110,11 +109,15 @@ class Groups:
         return {columns.SNR: snr_db, columns.P_VALUE: np.exp(self.hits.log_p[self.peak]), columns.CELLS: self.counts}
 
     def _sum(self, values: Floats) -> Floats:
-        return np.add.reduceat(values[self._order], self._starts)
+        return np.bincount(self.label, values).astype(np.float64)
 
     def _span(self, cells: Integers) -> Integers:
-        cells = cells[self._order]
-        return np.maximum.reduceat(cells, self._starts) - np.minimum.reduceat(cells, self._starts) + 1
+        return self._greatest(cells) + self._greatest(-cells) + 1
+
+    def _greatest(self, values: NDArray[Any]) -> NDArray[Any]:
+        greatest = np.full(len(self), values.min(initial=0))
+        np.maximum.at(greatest, self.label, values)
+        return greatest
 
 
 def extent(column: str) -> str:

@@ -7,6 +7,8 @@ import numpy as np
 import scipy.fft
 from numpy.typing import NDArray
 
+from echotrack.compiled import kernel
+
 Spectrum = NDArray[np.complex64]
 
 FEWEST_POINTS = 4  # A window over fewer leaves nothing to transform.
@@ -25,21 +27,33 @@ def range_doppler(samples: NDArray[Any], *, beat: bool, keep_static: bool) -> Sp
     kind = np.complex64 if samples.dtype.kind == "c" else np.float32
     with np.errstate(over="ignore", invalid="ignore"):  # A sample that is not finite makes the frame missing.
         cube = np.multiply(samples, _window(chirps, count if beat else 1), dtype=kind, order="C")
-        if beat:
-            cube = scipy.fft.fft(cube, overwrite_x=True) if kind is np.complex64 else scipy.fft.rfft(cube)
-            _remove_constant(cube.T, circular=kind is np.complex64)  # The converter's offset.
-        spectrum: Spectrum = scipy.fft.fft(cube, axis=0, overwrite_x=True)
-        if chirps > 1 and not keep_static:
-            _remove_constant(spectrum, circular=True)
+    if beat:
+        cube = scipy.fft.fft(cube, overwrite_x=True) if kind is np.complex64 else scipy.fft.rfft(cube)
+    spectrum: Spectrum = scipy.fft.fft(cube, axis=0, overwrite_x=True)
+    if beat and count > 1:  # The converter's offset.
+        _remove_constant(spectrum.T, kind is np.complex64)
+    if chirps > 1 and not keep_static:
+        _remove_constant(spectrum, True)
     return spectrum
 
 
-def total_power(spectrum: Spectrum) -> NDArray[np.float32]:
-    """Power summed over the antennas, shaped (Doppler, range), with zero Doppler in the middle."""
-    parts = spectrum.view(np.float32)
-    squares = np.einsum("dar,dar->dr", parts, parts)
-    with np.errstate(over="ignore"):
-        return np.asarray(scipy.fft.fftshift(squares[:, ::2] + squares[:, 1::2], axes=0))
+def total_power(spectrum: Spectrum, cells: slice = slice(None)) -> NDArray[np.float32]:
+    """Power in some range cells, summed over the antennas, shaped (Doppler, range) with zero Doppler in the middle."""
+    first, beyond, _ = cells.indices(spectrum.shape[2])
+    return _total_power(spectrum, first, beyond - first)
+
+
+@kernel
+def _total_power(spectrum: Spectrum, first: int, count: int) -> NDArray[np.float32]:
+    chirps, antennas, _ = spectrum.shape
+    power = np.zeros((chirps, count), np.float32)
+    for chirp in range(chirps):
+        row = power[(chirp + chirps // 2) % chirps]
+        for antenna in range(antennas):
+            values = spectrum[chirp, antenna, first:]
+            for cell in range(count):
+                row[cell] += values[cell].real ** 2 + values[cell].imag ** 2
+    return power
 
 
 @lru_cache(8)
@@ -50,12 +64,15 @@ def _window(chirps: int, samples: int) -> NDArray[np.float32]:
     return np.asarray(window / np.linalg.norm(window), np.float32)
 
 
+@kernel
 def _remove_constant(spectrum: Spectrum, circular: bool) -> None:
     """Take a constant out along the first axis: under a Hann window it is in bin 0, and half of it in ±1, negated.
 
     Subtracting the plain mean would instead leave a ghost of every strong mover at zero Doppler.
     """
-    for beside in (1, -1) if circular else (1,):
-        spectrum[beside] += spectrum[0] / 2
-        spectrum[beside] *= np.float32(RESTORED)
-    spectrum[0] = 0
+    for line in np.ndindex(spectrum.shape[1:]):
+        bins = spectrum[:, line[0], line[1]]
+        bins[1] = RESTORED * (bins[1] + 0.5 * bins[0])
+        if circular:
+            bins[-1] = RESTORED * (bins[-1] + 0.5 * bins[0])
+        bins[0] = 0
