@@ -204,6 +204,11 @@ def test_faint_ships_come_back_at_their_latitude_and_longitude(tmp_path):
     assert len(found) <= len(ships) + 4  # Half a false alarm is expected.
 
 
+def test_a_long_faint_ship_does_not_hide_itself(tmp_path):
+    path = write_sentinel(tmp_path / SENTINEL_NAME, (300, 400), [(150, 200)], contrast_db=6, size=(31, 5))
+    assert np.count_nonzero(misses(et.process(path, tracking=False).detections, [(150, 200)]) < 300) == 1
+
+
 def test_each_chip_gives_its_ship_once(recordings):
     central, other = chip_counts(recordings / "sar")
     assert np.count_nonzero(central) >= 120

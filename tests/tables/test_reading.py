@@ -214,6 +214,8 @@ def test_latitude_and_longitude_become_metres(read):
     expected = np.array([[1113.195, 0], [0, 0], [0, 1105.743], [np.nan, np.nan]])
     np.testing.assert_allclose(found.detections[["x", "y"]], expected, atol=0.01)
     assert found.defaults == {"site": (0, 0)}
+    with pytest.raises(InputError, match="degrees for metres"):
+        read(content, columns={"x": "Lon", "y": "Lat"})
     np.testing.assert_allclose(read(content, site=(0, 0.01)).detections.x, expected[:, 0] - 1113.195, atol=0.01)
 
 

@@ -19,10 +19,10 @@ def ellipsoid() -> Any:
     return Geod(ellps="WGS84")
 
 
-def ground_range(slant_range: Floats, altitude: Floats, site_altitude: ArrayLike) -> Floats:
+def ground_range(slant_range: Floats, altitude: Floats, site_altitude: Floats) -> Floats:
     """The distance (m) at sea level from a radar to what it sees. It is 0 for a range shorter than the height."""
     level = np.maximum(slant_range**2 - (altitude - site_altitude) ** 2, 0)
-    radii = (EARTH_RADIUS + altitude) * np.add(EARTH_RADIUS, site_altitude)
+    radii = (EARTH_RADIUS + altitude) * (EARTH_RADIUS + site_altitude)
     return np.asarray(2 * EARTH_RADIUS * np.arcsin(np.sqrt(level / radii) / 2))
 
 

@@ -1,5 +1,6 @@
-"""A raster's pixels as linear power, read when they are asked for."""
+"""A raster's pixels as linear power."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -7,69 +8,82 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from rasterio.enums import MaskFlags
-from xarray.backends import BackendArray
-from xarray.core import indexing
 
+from echotrack.errors import InputError
 from echotrack.formats.rasters import geotiff
 from echotrack.formats.rasters.land import Land
 from echotrack.formats.table import naming
-
-Window = tuple[tuple[int, int], tuple[int, int]]
-
-
-def stored(dataset: Any, band: int, window: Window) -> NDArray[Any]:
-    """A window's values as floats or complex numbers, with NaN for no data."""
-    is_complex = dataset.dtypes[band - 1].startswith("complex")
-    values: NDArray[Any] = dataset.read(band, window=window, out_dtype=np.complex64 if is_complex else np.float32)
-    # Processors fill what lies outside the swath with zeros, and seldom say so.
-    missing = values == 0
-    flags = dataset.mask_flag_enums[band - 1]
-    if MaskFlags.per_dataset in flags:
-        missing |= dataset.read_masks(band, window=window) == 0
-    if (nodata := dataset.nodatavals[band - 1]) is not None:
-        with np.errstate(over="ignore"):
-            missing |= values == np.float32(nodata)
-    gain, offset = dataset.scales[band - 1], dataset.offsets[band - 1]
-    if (gain, offset) != (1, 0):
-        values = values * gain + offset
-    np.copyto(values, np.nan, where=missing)
-    return values
+from echotrack.radar.lazy import Window
 
 
-@dataclass(eq=False)
-class Pixels(BackendArray):
-    """One band, as xarray's lazy indexing wants it. The file is open only during a read."""
+@dataclass(frozen=True, eq=False)
+class Pixels:
+    """One band. The file is open only during a read."""
 
     path: Path
     band: int
-    shape: tuple[int, int]
     scale: str
+    db_per_count: float
     land: Land | None
-    dtype = np.dtype(np.float32)
 
-    def __getitem__(self, key: indexing.ExplicitIndexer) -> Any:
-        return indexing.explicit_indexing_adapter(key, self.shape, indexing.IndexingSupport.BASIC, self._index)
-
-    def _index(self, key: tuple[int | slice, ...]) -> NDArray[np.float32]:
-        parts = (part if isinstance(part, slice) else slice(part, part + 1) for part in key)
-        rows, columns = (range(*part.indices(size)) for part, size in zip(parts, self.shape, strict=True))
-        if rows and columns:
-            power = self._power(((rows[0], rows[-1] + 1), (columns[0], columns[-1] + 1)))[:: rows.step, :: columns.step]
-        else:
-            power = np.empty((len(rows), len(columns)), np.float32)
-        return np.asarray(power[tuple(slice(None) if isinstance(part, slice) else 0 for part in key)])
-
-    def _power(self, window: Window) -> NDArray[np.float32]:
+    def power(self, window: Window) -> NDArray[np.float32]:
+        """The power in a window, with NaN for no data and for land."""
         with naming(self.path), geotiff.opened(self.path) as dataset, np.errstate(over="ignore", invalid="ignore"):
-            power = stored(dataset, self.band, window)
-            if np.iscomplexobj(power):
+            power = _stored(dataset, self.band, window)
+            if self.scale == "complex":
                 power = power.real**2 + power.imag**2
             elif self.scale == "db":
-                np.exp(power * np.float32(np.log(10) / 10), out=power)
+                np.exp(power * np.float32(self.db_per_count * np.log(10) / 10), out=power)
             else:
                 np.maximum(power, 0, out=power)  # Removing thermal noise leaves some pixels a little below zero.
                 if self.scale == "amplitude":
                     np.square(power, out=power)
         if self.land:
-            self.land.blank(power, window[0][0], window[1][0])
+            self.land.blank(power, window[0].start, window[1].start)
         return power
+
+
+def choose_band(dataset: Any, given: int | None) -> int:
+    """The band that was given, or the only one."""
+    if (given is None and dataset.count == 1) or (given and given <= dataset.count):
+        return given or 1
+    names = [f"{n} ({name})" if name else str(n) for n, name in enumerate(dataset.descriptions[:12], 1)]
+    raise InputError(f"its bands are {', '.join(names)}{', ...' * (dataset.count > 12)}. Choose one with --band")
+
+
+def choose_scale(dataset: Any, band: int, given: str | None) -> str:
+    """Whether the pixels are "power", "amplitude", "db" or "complex"."""
+    dtype = dataset.dtypes[band - 1]
+    if dtype.startswith("complex"):
+        return "complex"
+    if given is None and "int" in dtype:
+        labels = " ".join([Path(dataset.name).name, *dataset.tags().values()])
+        if dtype == "uint16" and (dataset.gcps[0] or re.search(r"(?i)(\bs1[a-d]|sentinel-1).{0,40}grd", labels)):
+            return "amplitude"  # As in Sentinel-1 GRD files.
+        raise InputError(f"it holds {dtype}, which could be anything. Give --scale amplitude, power or db")
+    if given != "db":
+        rows = np.unique(np.linspace(0, dataset.height - 1, 8).astype(int))
+        sample = np.concatenate([_stored(dataset, band, np.s_[row : row + 1, 0 : dataset.width]) for row in rows])
+        sample = sample[np.isfinite(sample)].astype(float)
+        if sample.size and -np.quantile(sample, 0.01) > np.quantile(sample, 0.99):
+            raise InputError(
+                f"it has values down to {sample.min():.4g}, too far below zero for {given or 'power'}. If they "
+                "are decibels, give --scale db. If they mark missing pixels, set the file's no-data value"
+            )
+    return given or "power"
+
+
+def _stored(dataset: Any, band: int, window: Window) -> NDArray[Any]:
+    """A window's values as floats or complex numbers, with NaN for no data."""
+    ranges = tuple((part.start, part.stop) for part in window)
+    is_complex = dataset.dtypes[band - 1].startswith("complex")
+    values: NDArray[Any] = dataset.read(band, window=ranges, out_dtype=np.complex64 if is_complex else np.float32)
+    # Processors fill what lies outside the swath with zeros, and seldom say so.
+    missing = values == 0
+    if MaskFlags.per_dataset in dataset.mask_flag_enums[band - 1] or dataset.nodatavals[band - 1]:
+        missing |= dataset.read_masks(band, window=ranges) == 0
+    gain, offset = dataset.scales[band - 1], dataset.offsets[band - 1]
+    if (gain, offset) != (1, 0):
+        values = values * gain + offset
+    np.copyto(values, np.nan, where=missing)
+    return values

@@ -8,19 +8,21 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
-from xarray.core import indexing
 
 from echotrack import columns as c
 from echotrack.errors import InputError
 from echotrack.formats.earth import Site
-from echotrack.formats.rasters import georeference, geotiff
+from echotrack.formats.rasters import georeference, geotiff, pixels
 from echotrack.formats.rasters.land import Land
-from echotrack.formats.rasters.pixels import Pixels, stored
 from echotrack.formats.table import naming
 from echotrack.geometry import Floats
 from echotrack.options import Options
 from echotrack.radar.images import ImageRecording
+from echotrack.radar.lazy import lazy_power
 from echotrack.radar.merging import Columns
+
+# In cells. A ship spans many, and in a tight window a faint one would raise its own threshold and be missed.
+_GUARD, _TRAIN = 20, 16
 
 
 class Scene(ImageRecording):
@@ -36,49 +38,29 @@ class Scene(ImageRecording):
         self.merge_distance = options.merge_distance
         self.facts, self.notes, self.defaults = {"Format": "GeoTIFF"}, [], {}
         with naming(path), geotiff.opened(path) as dataset:
-            band = _band(dataset, options.band)
+            band = pixels.choose_band(dataset, options.band)
             geotiff.check(dataset, band)
-            shape: tuple[int, int] = dataset.shape
-            scale = self._choose_scale(path, dataset, band, options.scale)
-            self.facts["Pixels"] = f"{shape[0]:,} rows × {shape[1]:,} columns of {dataset.dtypes[band - 1]}, {scale}"
+            self._shape: tuple[int, int] = dataset.shape
+            given_scale = "db" if options.db_per_count else options.scale
+            scale = pixels.choose_scale(dataset, band, given_scale)
+            if given_scale is None and scale != "complex":
+                self.notes.append(f"The pixels are taken to be linear {scale}. If they are not, give --scale.")
+            self.facts["Pixels"] = f"{dataset.height:,} × {dataset.width:,} of {dataset.dtypes[band - 1]}, as {scale}"
             self._place(dataset, options)
             self._choose_window(options)
+        self._pixels = pixels.Pixels(path, band, scale, options.db_per_count or 1, self._land(options))
 
-        land = None
-        if options.land_mask:
-            height, width = self.cell_size
-            buffer = options.land_buffer or 0
-            land = Land(options.land_mask, shape, self._reference, (buffer / height, buffer / width))
-            if not land.is_in_scene:
-                self.notes.append(f"Nothing in the land mask {options.land_mask} lies within the scene.")
-        elif options.land_buffer:
-            raise InputError("--land-buffer needs a --land-mask")
-        else:
+    def _land(self, options: Options) -> Land | None:
+        if options.land_mask is None:
+            if options.land_buffer:
+                raise InputError("--land-buffer needs a --land-mask")
             self.notes.append("No land mask was given, so buildings and rocks are detected too. Give --land-mask.")
-        self._pixels = Pixels(path, band, shape, scale, land)
-
-    def _choose_scale(self, path: Path, dataset: Any, band: int, given: str | None) -> str:
-        dtype = dataset.dtypes[band - 1]
-        if dtype.startswith("complex"):
-            return "complex"
-        if given is None and "int" in dtype:
-            labels = " ".join([path.name, *dataset.tags().values()])
-            if dtype != "uint16" or not (dataset.gcps[0] or re.search(r"(?i)(\bs1[a-d]|sentinel-1).*grd", labels)):
-                raise InputError(f"it holds {dtype}, which could be anything. Give --scale amplitude, power or db")
-            self.notes.append("The pixels are taken as amplitude, as in a Sentinel-1 GRD file. If not, give --scale.")
-            return "amplitude"
-        if given != "db":
-            rows = np.unique(np.linspace(0, dataset.height - 1, 8).astype(int))
-            sample = np.concatenate([stored(dataset, band, ((row, row + 1), (0, dataset.width))) for row in rows])
-            sample = sample[np.isfinite(sample)]
-            if sample.size and -np.quantile(sample, 0.01) > np.quantile(sample, 0.99):
-                raise InputError(
-                    f"it has values down to {sample.min():.4g}, too far below zero for {given or 'power'}. If they "
-                    "are decibels, give --scale db. If they mark missing pixels, set the file's no-data value"
-                )
-        if given is None:
-            self.notes.append("The pixels are taken as linear power. If not, give --scale.")
-        return given or "power"
+            return None
+        (height, width), buffer = self.cell_size, options.land_buffer or 0
+        land = Land(options.land_mask, self._shape, self._reference, (buffer / height, buffer / width))
+        if not land.is_in_scene:
+            self.notes.append(f"Nothing in the land mask {options.land_mask} lies within the scene.")
+        return land
 
     def _place(self, dataset: Any, options: Options) -> None:
         """Set the size of a cell, and either `_site` or `_to_metres`."""
@@ -113,23 +95,25 @@ class Scene(ImageRecording):
     def _choose_window(self, options: Options) -> None:
         if not self._has_metres and (options.train_m or options.guard_m or options.land_buffer):
             raise InputError("it has no georeference, so distances in metres need --pixel-size")
+        self.defaults["guard"] = tuple(min(_GUARD, side // 4) for side in self._shape)
+        self.defaults["train"] = tuple(min(_TRAIN, max(side // 4, 1)) for side in self._shape)
         for name, metres in (("guard", options.guard_m), ("train", options.train_m)):
-            if metres is not None and getattr(options, name) is not None:
+            if metres is None:
+                continue
+            if getattr(options, name) is not None:
                 raise InputError(f"give --{name} or --{name}-m, not both")
-            if (
-                metres is not None
-            ):  # A georeference is seldom exact, so a hair over a whole number of cells is that number.
-                self.defaults[name] = tuple(math.ceil(metres / size * 0.995) for size in self.cell_size)
+            # A georeference is seldom exact, so a hair over a whole number of cells is that number.
+            self.defaults[name] = tuple(math.ceil(metres / size * 0.995) for size in self.cell_size)
 
     def frame(self, index: int) -> xr.DataArray:
         a, b, left, d, e, top = self._to_metres
-        rows, columns = (np.arange(size, dtype=float) for size in self._pixels.shape)
+        rows, columns = (np.arange(size, dtype=float) for size in self._shape)
         if self._has_metres and self._site is None and b == d == 0:
             rows, columns, unit = top + e * (rows + 0.5), left + a * (columns + 0.5), "m"
         else:
             unit = "cells"
         coordinates = {c.Y: (c.Y, rows, {"units": unit}), c.X: (c.X, columns, {"units": unit})}
-        return xr.DataArray(xr.Variable((c.Y, c.X), indexing.LazilyIndexedArray(self._pixels)), coordinates)
+        return xr.DataArray(xr.Variable((c.Y, c.X), lazy_power(self._pixels.power, self._shape)), coordinates)
 
     def locate(self, row: Floats, column: Floats) -> Columns:
         x, y = georeference.apply(self._to_metres, column + 0.5, row + 0.5)
@@ -140,13 +124,6 @@ class Scene(ImageRecording):
             if self._site:
                 x, y = self._site.to_xy(latitude, longitude)
         return {c.X: x, c.Y: y, **degrees, "row": row, "column": column}
-
-
-def _band(dataset: Any, given: int | None) -> int:
-    if (given is None and dataset.count == 1) or (given and given <= dataset.count):
-        return given or 1
-    names = [f"{n} ({name})" if name else str(n) for n, name in enumerate(dataset.descriptions[:12], 1)]
-    raise InputError(f"its bands are {', '.join(names)}{', ...' * (dataset.count > 12)}. Choose one with --band")
 
 
 def _time(path: Path) -> float:

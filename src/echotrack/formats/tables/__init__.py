@@ -3,6 +3,7 @@
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
+from typing import TypeAlias
 
 import pandas as pd
 import pyarrow as pa
@@ -25,7 +26,7 @@ _NOT_TEXT = {
     b"\x89HDF": "HDF5",
 }
 
-Source = str | PathLike[str] | pd.DataFrame
+Source: TypeAlias = str | PathLike[str] | pd.DataFrame
 
 
 def read(source: Source, options: TableOptions | None = None) -> Table:

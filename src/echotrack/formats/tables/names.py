@@ -173,6 +173,9 @@ def _given(headings: Sequence[str], kind: Kind, given: Mapping[str, str]) -> dic
         matches = matches or [index for index, other in enumerate(headings) if words(other) == words(heading)]
         if len(matches) != 1 or matches[0] in found:
             raise InputError(f"--columns {key}={heading} must name one column, once. {_listing(headings)}")
+        own = meaning(heading, kind)
+        if own and own.name in (c.LATITUDE, c.LONGITUDE) and meant.units is LENGTH:
+            raise InputError(f"--columns {key}={heading} would take degrees for metres. Leave it out: x and y follow")
         # The heading's own unit comes first, so that range_m=dist_km does what it seems to.
         parts = words(heading)
         endings = ("".join(parts[start:]) for start in range(1, len(parts)))
