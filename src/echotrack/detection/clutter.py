@@ -214,8 +214,8 @@ class K(Family):
         return _gamma_product(self._shape, self.looks).log_tail(log_x + math.log(self._shape * self.looks))
 
     def log_prior(self, log_shape: Array) -> Array:
-        """1 / (1 + shape)² in the shape. It must fall, since all large shapes fit speckle alike."""
-        return np.asarray(log_shape + 2 * special.log_expit(-log_shape))
+        """1 / (ν (1 + ν)) in the shape ν. It must fall, since all large shapes fit speckle alike."""
+        return np.asarray(special.log_expit(-log_shape))
 
     @property
     def mean(self) -> float:

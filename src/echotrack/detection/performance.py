@@ -12,7 +12,7 @@ from echotrack.detection.bayes.per_window import WindowTest
 from echotrack.detection.clutter import Clutter, Family, as_clutter
 from echotrack.detection.laws.cells import Cells
 from echotrack.detection.laws.echo import Echo, summed
-from echotrack.detection.laws.law import SCORES, WEIGHTS, Array, Table, bounded_log
+from echotrack.detection.laws.law import SCORES, WEIGHTS, Array, Law, Table, bounded_log
 from echotrack.detection.laws.level import level_law
 from echotrack.detection.laws.tilting import Need
 from echotrack.detection.ratio import ratio_law
@@ -44,12 +44,16 @@ class Scene(TypedDict, total=False):
 
 @dataclass(frozen=True)
 class Performance:
-    """A detector with n independent reference cells. SNR is the target's mean power over the clutter's, in dB."""
+    """A detector with n independent reference cells. SNR is the target's mean power over the clutter's, in dB.
+
+    A detector that has learnt its `ratio` law has no `clutter`.
+    """
 
     statistic: Statistic | None
-    clutter: Clutter
+    clutter: Clutter | None
     n: int
     pfa: float
+    ratio: Law | None = None
 
     def pd(self, snr_db: ArrayLike, **scene: Unpack[Scene]) -> Any:
         """The probability of detection at each SNR."""
@@ -91,6 +95,8 @@ class Performance:
         echo = self._echo(clutter, swerling, looks)
         if whole_number(interferers, "interferers") > self.n:
             raise InputError(f"{interferers} interferers do not fit in {self.n} reference cells")
+        if inr_db is not None and np.isnan(inr_db):
+            raise InputError("inr_db must be a number of decibels, not NaN")
 
         def pd_at(snr_db: float) -> float:
             other = echo.law(snr_db if inr_db is None else inr_db) if interferers else echo.clutter
@@ -106,16 +112,19 @@ class Performance:
         if isinstance(self.clutter, Family) and self.clutter.per_window:
             return _simulated_threshold(WindowTest(self.clutter, self.statistic), cells, self.pfa)
         assert self.statistic is not None
-        multiplier = ratio_law(self.statistic, summed(self.clutter, looks), self.n).isf(self.pfa)
-        return level_law(self.statistic, cells, need).transformed(multiplier)
+        ratio = self.ratio if self.clutter is None else ratio_law(self.statistic, summed(self.clutter, looks), self.n)
+        assert ratio is not None
+        return level_law(self.statistic, cells, need).transformed(ratio.isf(self.pfa))
 
     def _truth(self, clutter: Any) -> Clutter:
         law = self.clutter if clutter is None else as_clutter(clutter)
-        if not law.known:
-            raise InputError(f"{law!r} leaves its shape out: say what the clutter is, as in clutter=ParetoII(4)")
+        if law is None or not law.known:
+            raise InputError("This detector assumes no one law: say what the clutter is, as in clutter=ParetoII(4)")
         return law
 
     def _echo(self, clutter: Any, swerling: int, looks: int) -> Echo:
+        if looks != 1 and (self.clutter is None or not self.clutter.known):
+            raise InputError("This detector learns the looks with the clutter: give them there, as in clutter=Gamma(4)")
         return Echo(summed(self._truth(clutter), whole_number(looks, "looks", least=1)), swerling)
 
 

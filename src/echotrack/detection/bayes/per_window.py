@@ -9,18 +9,18 @@ from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse, special
+from scipy import special
 
 from echotrack.detection.bayes.censoring import LEAST_SPREAD, censor, fewest_seen, only_censors
 from echotrack.detection.bayes.closed import closed_form
-from echotrack.detection.clutter import Family
+from echotrack.detection.clutter import Family, ParetoI
 from echotrack.detection.laws.cells import rank_scores
 from echotrack.detection.laws.law import LOG_LIMIT, Array, Law, bounded_log
 from echotrack.detection.ratio import ratio_law
 from echotrack.detection.statistics import Statistic
 
 _STEP = 0.05  # Of the grid of relative log powers, which is even in their inverse hyperbolic sine.
-_BLOCK = 2**18  # Posterior values held at a time, to stay in the cache.
+_BLOCK = 2**16  # Posterior values held at a time, to stay in the cache.
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class WindowTest:
             return results
         form = closed_form(self.family, self.statistic, n)
         grid = None if form else _grid(self.family, self.statistic, n)
-        rows = max(16, _BLOCK // (n if grid is None else max(n, grid.tails.shape[0])))
+        rows = max(64, _BLOCK // (n if grid is None else max(n, grid.log_prior.size)))
         for start in range(0, len(cells), rows):
             block = cells[start : start + rows]
             law = (
@@ -61,7 +61,7 @@ class _Grid:
 
     def __init__(self, family: Family, statistic: Statistic | None, n: int) -> None:
         self.statistic, seen = statistic, fewest_seen(statistic, n)
-        self.rank = min(seen, n // 2 + 1)
+        self.rank = 1 if isinstance(family, ParetoI) else min(seen, n // 2 + 1)  # The cell that says most of the scale.
         # Relative to its own spread, a window of a family that merely stretches has a shape near 1.
         self.normalise = bool(family.stretch) and only_censors(statistic)
         self.unit = 0.5 if self.normalise else 0.05
@@ -88,7 +88,7 @@ class _Grid:
         if statistic is not None and not only_censors(statistic):  # The cells tell the shape, and it tells the scale.
             ratios = [ratio_law(statistic, family.with_shape(shape), n) for shape in np.exp(log_shapes)]
             log_tails = np.repeat([ratio.log_tail(self.powers) for ratio in ratios], scores.size, axis=0)
-        self.tails = np.exp(log_tails.clip(-300))
+        self.tails = np.exp(np.ascontiguousarray(log_tails.T).clip(-300))
 
     def place(self, log_power: Array) -> tuple[NDArray[np.intp], Array]:
         """The point below each relative log power, and the share of the way to the next. Past the ends it runs on."""
@@ -107,30 +107,32 @@ class _OnGrid:
         self._spread = np.maximum(log_cells.std(axis=1), LEAST_SPREAD) if grid.normalise else np.ones(m)
         index, share = grid.place((log_cells - self._origin[:, None]) / self._spread[:, None])
         index, share = index + grid.powers.size * (np.arange(n) >= seen[:, None]), share.clip(0, 1)
-        entries = np.hstack([1 - share, share], dtype=np.float32).ravel(), np.hstack([index, index + 1]).ravel()
-        tally = sparse.csr_array((*entries, np.arange(m + 1) * 2 * n), shape=(m, len(grid.likelihoods)))
-        log_posterior = tally @ grid.likelihoods + grid.log_prior
-        posterior = np.exp((log_posterior - log_posterior.max(axis=1, keepdims=True)).clip(-80)).astype(np.float64)
-        self._tails = posterior @ grid.tails / posterior.sum(axis=1, keepdims=True)
+        used = np.unique(index[..., None] + [0, 1])
+        places = (np.searchsorted(used, index) + used.size * np.arange(m)[:, None]).ravel()
+        tally = np.bincount(np.append(places, places + 1), np.append(1 - share, share), m * used.size)
+        posterior = tally.reshape(m, -1).astype(np.float32) @ grid.likelihoods[used] + grid.log_prior
+        posterior = np.exp(np.maximum(posterior - posterior.max(axis=1, keepdims=True), -70))
+        self._posterior = posterior / posterior.sum(axis=1, keepdims=True, dtype=np.float64)
         if grid.statistic is not None and not only_censors(grid.statistic):
             self._origin = bounded_log(grid.statistic(cells))
 
     def log_tail(self, log_x: Array) -> Array:
         index, share = self._grid.place((log_x - self._origin) / self._spread)
-        before, after = self._around(index)
-        return np.asarray(np.minimum(before + share * (after - before), 0))
+        return np.minimum((1 - share) * self._log_tail_at(index) + share * self._log_tail_at(index + 1), 0)
 
     def log_quantile(self, score: Array) -> Array:
-        powers = self._grid.powers
-        index = ((self._tails > special.ndtr(-score)[:, None]).sum(axis=1) - 1).clip(0, powers.size - 2)
-        before, after = self._around(index)
-        share = (special.log_ndtr(-score) - before) / (after - before)
-        return np.asarray(self._origin + self._spread * (powers[index] + share * np.diff(powers)[index]))
+        powers, goal = self._grid.powers, special.log_ndtr(-score)
+        index = np.zeros(goal.size, np.intp)
+        for bit in reversed(range(powers.size.bit_length())):
+            trial = np.minimum(index + 2**bit, powers.size - 2)
+            index = np.where(self._log_tail_at(trial) > goal, trial, index)
+        before, after = self._log_tail_at(index), self._log_tail_at(index + 1)
+        relative = powers[index] + (goal - before) / (after - before) * np.diff(powers)[index]
+        return np.asarray(self._origin + self._spread * relative)
 
-    def _around(self, index: NDArray[np.intp]) -> Array:
-        """The log tails at a point and the next, less a slight slope that keeps the strongest echoes in order."""
-        both = np.array([index, index + 1])
-        return np.asarray(np.log(self._tails[np.arange(index.size), both]) - 1e-9 * both)
+    def _log_tail_at(self, index: NDArray[np.intp]) -> Array:
+        """At points of the grid, less a slight slope that keeps the strongest echoes in order."""
+        return np.asarray(np.log(np.vecdot(self._posterior, self._grid.tails[index])) - 1e-9 * index)
 
 
 def _quick(law: Law) -> Law:

@@ -17,7 +17,7 @@ from echotrack.errors import InputError
 
 # A Korobov lattice over the clutter's power, the target's and the angle. No two points share a value of any of them.
 _POINTS, _GENERATOR = 2**16, 6335
-_GRID = np.linspace(-8, 8, 1601)
+_GRID = np.linspace(-5, 5, 1001)
 
 
 @dataclass(frozen=True, repr=False)
@@ -81,12 +81,13 @@ class Echo:
 def _lattice(clutter: Clutter, swerling: int) -> tuple[Array, Array, Array, Array]:
     """Amplitudes of clutter and of a target at 0 dB, the cosines of the angles between them, and weights."""
     steps = np.array([1, _GENERATOR, _GENERATOR**2 % _POINTS])
-    first, second, third = (np.outer(steps, np.arange(_POINTS)) % _POINTS + 0.5) / _POINTS
-    clutter_scores, target_scores = 12.5 * first - 5, 10 * second - 5
+    places = (np.outer(steps, np.arange(_POINTS)) % _POINTS + 0.5) / _POINTS
+    # False alarms come from far up the clutter's tail, so its scores reach further.
+    clutter_scores, target_scores, angle_scores = scores = places * [[12.5], [10], [10]] - 5
     looks = max(1.0, getattr(clutter, "looks", 1.0))
     freedom = (0, 1, looks, 2, 2 * looks)[swerling]
     target = Gamma(freedom).from_normal(target_scores) / freedom if freedom else np.ones(_POINTS)
     cosines = 2 * special.betaincinv(looks - 0.5, looks - 0.5, special.ndtr(_GRID)) - 1
-    cosine = interpolate_evenly(special.ndtri(1 - np.abs(2 * third - 1)), _GRID, cosines)
-    weights = special.softmax(-(clutter_scores**2 + (target_scores**2 if freedom else 0)) / 2)
+    cosine = interpolate_evenly(angle_scores, _GRID, cosines)
+    weights = special.softmax(-(scores[[True, freedom > 0, True]] ** 2).sum(axis=0) / 2)
     return np.sqrt(clutter.from_normal(clutter_scores)), np.sqrt(clutter.mean * target), cosine, weights

@@ -78,7 +78,7 @@ class Law(ABC):
         p = np.asarray(p, dtype=np.float64)
         if ((p <= 0) | (p >= 1)).any():
             raise InputError(f"a probability must lie strictly between 0 and 1, not {p}")
-        return np.exp(self.log_quantile(-special.ndtri(p)))[()]
+        return np.exp(np.minimum(self.log_quantile(-special.ndtri(p)), LOG_LIMIT))[()]
 
     @property
     def table(self) -> "Table":

@@ -12,7 +12,16 @@ from echotrack.detection.laws.cells import Cells, rank_scores
 from echotrack.detection.laws.censoring import censored_level
 from echotrack.detection.laws.law import SCORES, Array, Law, Table
 from echotrack.detection.laws.tilting import Need, simulate_level
-from echotrack.detection.statistics import CensoredMean, GeometricMean, GreatestOf, Mean, OfHalves, OfRanks, Statistic
+from echotrack.detection.statistics import (
+    CensoredMean,
+    GeometricMean,
+    GreatestOf,
+    Mean,
+    OfHalves,
+    OfRanks,
+    Statistic,
+    TrimmedMean,
+)
 
 # Edges and NaN bring windows of many sizes. Past the first of these sizes, a costly statistic's law is interpolated.
 _ANCHORS = {CensoredMean: [64, 96, 128, 192, 256, 384, 512], OfRanks: [192, *(256 * 2**i for i in range(10))]}
@@ -24,7 +33,7 @@ def level_law(statistic: Statistic, cells: Cells, need: Need) -> Table:
     law, n = cells[0][0], sum(count for _, count in cells)
     if n == 1:
         return law.table.transformed(float(statistic([1.0])))
-    if isinstance(statistic, Mean):
+    if statistic in (Mean(), TrimmedMean(0, 0)):
         return reduce(total, [sum_law(*run) for run in cells]).transformed(1 / n)
     if isinstance(statistic, GeometricMean):
         return reduce(product, [_geometric_mean(law, count).transformed(power=count / n) for law, count in cells])
