@@ -52,9 +52,10 @@ def echotrack(
 def demo(output: Annotated[Path, OUTPUT] = Path("echotrack-demo")) -> None:
     """Track simulated boats in spiky sea clutter, beside a textbook detector."""
     with terminal.progress() as progress:
-        ours, textbook = pipeline.demo(output, progress)
-    terminal.say(terminal.section("Textbook cell averaging", textbook.summary()))
-    terminal.say([*terminal.section("echotrack", ours.summary()), f"Open {output / 'report.html'}"])
+        summaries = pipeline.demo(output, progress)
+    for detector, summary in summaries.items():
+        terminal.say(terminal.section(detector, summary))
+    terminal.say([f"Open {output / 'report.html'}"])
 
 
 @app.command(

@@ -38,6 +38,26 @@ class Sweep:
         """The one that learnt last."""
         return self.schedule[-1][1]
 
+    def describe(self) -> list[str]:
+        """What the detector does and what it learnt, in sentences."""
+        detector, sentences = self.detector, []
+        if self.tested_cells:
+            train, guard = (" × ".join(map(str, sizes)) for sizes in (detector.train, detector.guard))
+            level = "" if detector.statistic is None else f" Their level is measured by {detector.statistic}."
+            sentences.append(
+                f"Each cell is compared with {detector.window.size:,} reference cells: "
+                f"{train} on each side, beyond {guard} guard cells.{level}"
+            )
+        if isinstance(detector.clutter, learning.LearntClutter):
+            sentences += detector.clutter.describe()
+        else:
+            sentences.append(f"The clutter's law is {detector.clutter}.")
+        if len(self.schedule) > 1:
+            sentences.append(
+                f"The detector learnt {len(self.schedule)} times, to follow slow change. This was the last."
+            )
+        return sentences
+
 
 class _Look(NamedTuple):
     detections: pd.DataFrame

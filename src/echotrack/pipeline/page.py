@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 
 from echotrack import report
-from echotrack.pipeline.frames import Sweep
 from echotrack.pipeline.result import Result
 
 
@@ -27,38 +26,19 @@ def page(result: Result, parts: dict[str, Any]) -> str:
         "scores": result.scores,
     }
     if sweep := result.sweep:
-        own |= {"times": sweep.times, "snapshots": sweep.snapshots, "calibration": rates(sweep)}
-        own["explanations"] = _on_detector(sweep) + own["explanations"]
+        rates = pd.DataFrame({"asked": sweep.calibration.asked, "observed": sweep.calibration.observed})
+        own |= {"times": sweep.times, "snapshots": sweep.snapshots, "calibration": rates}
+        own["explanations"] = sweep.describe() + own["explanations"]
     return report.page(**own | parts)
-
-
-def rates(sweep: Sweep) -> pd.DataFrame:
-    """The false-alarm rates asked for and observed."""
-    return pd.DataFrame({"asked": sweep.calibration.asked, "observed": sweep.calibration.observed})
-
-
-def _on_detector(sweep: Sweep) -> list[str]:
-    detector = sweep.detector
-    train, guard = (" × ".join(map(str, sizes)) for sizes in (detector.train, detector.guard))
-    sentences = (
-        [
-            f"Each cell is compared with the {detector.statistic} of {detector.window.size:,} reference cells: "
-            f"{train} on each side, beyond {guard} guard cells."
-        ]
-        if sweep.tested_cells
-        else []
-    )
-    describe = getattr(detector.clutter, "describe", lambda: [f"The clutter's law is {detector.clutter}."])
-    renewals = [f"The detector learnt {len(sweep.schedule)} times, to follow slow change. This is its last fit."]
-    return sentences + describe() + (renewals if len(sweep.schedule) > 1 else [])
 
 
 _TRACKER = {
     "period": "The sensor looks at each object every {} s.",
     "sigma": "A detection is off by about {} m.",
+    "sigma_azimuth_deg": "Its azimuth is off by a further {}°.",
     "sigma_range_rate": "Its range rate is off by about {} m/s.",
     "pd": "An object in view is detected with probability {}.",
-    "birth_speed": "New objects move at about {} m/s.",
+    "birth_speed": "New objects move at about {} m/s on each axis.",
 }
 
 
