@@ -133,7 +133,7 @@ class OrderStatistic(OfRanks):
             raise InputError(f"{self} needs at least {self.k} reference cells, and the window has {n}")
         return self.k - 1, self.k
 
-    def for_cells(self, n: int, total: int, leading: int | None = None) -> Statistic:
+    def for_cells(self, n: int, total: int, leading: int | None = None) -> "OrderStatistic":
         return OrderStatistic(max(1, _scaled(self.k, n, total)))
 
 

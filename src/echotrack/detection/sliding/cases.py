@@ -55,10 +55,7 @@ class Cases:
         most = min(counts * halves * regions, layout.windows)
         found = np.empty(most, np.intp)
         found = found[: kernels.factorize(codes, 2 << most.bit_length(), found)]
-        return [
-            Case(code // (counts * halves), code % counts, None if self.leading is None else code // counts % halves)
-            for code in found.tolist()
-        ], codes
+        return [_decode(code, counts, halves) for code in found.tolist()], codes
 
     def spread(self, name: str, value: Callable[[Case], float], dtype: DTypeLike) -> Array:
         """Each window's `value(case)`. The last one of each name is remembered."""
@@ -87,6 +84,11 @@ class Cases:
         ends = sizes.cumsum().tolist()
         commonest = np.argsort(-sizes)[: np.count_nonzero(sizes)].tolist()
         return [(cases[i], order[ends[i] - sizes[i] : ends[i]]) for i in commonest if cases[i].n]
+
+
+@lru_cache(maxsize=2**14)
+def _decode(code: int, counts: int, halves: int) -> Case:
+    return Case(code // (counts * halves), code % counts, code // counts % halves if halves > 1 else None)
 
 
 def complete_cases(layout: Layout, dtype: np.dtype[Any], halves: bool, labels: Array | None) -> Cases:

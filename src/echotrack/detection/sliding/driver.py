@@ -12,7 +12,7 @@ from echotrack.detection.sliding import tiles
 from echotrack.detection.sliding.patch import Patch
 from echotrack.detection.sliding.rules import Rule
 from echotrack.detection.sliding.tiles import Margins, Slices
-from echotrack.detection.statistics import Statistic
+from echotrack.detection.statistics import Mean, Statistic
 from echotrack.detection.window import Window
 
 Array = NDArray[Any]
@@ -76,7 +76,7 @@ def find(rule: Rule, values: Array, labels: Array | None, margins: Margins) -> F
     """The hits within the margins, with no array as large as the input."""
 
     def hits(patch: Patch) -> Found:
-        windows = np.flatnonzero(rule.mask(patch))
+        windows = np.flatnonzero(rule.mask(patch, more_wanted=True))
         return Found(
             np.unravel_index(windows, patch.layout.padded),
             patch.tested[windows].astype(np.float64),
@@ -98,6 +98,9 @@ def level(power: Array, window: Window, statistic: Statistic, skip_zeros: bool =
         counts[patch.tile.core] = patch.layout.crop(patch.cases.count)
 
     _each_patch(fill, power, None, window, "power", statistic, skip_zeros, None)
+    if isinstance(statistic, Mean):
+        with np.errstate(invalid="ignore"):
+            levels /= counts
     return levels, counts
 
 

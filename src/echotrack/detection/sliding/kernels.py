@@ -44,22 +44,42 @@ def addends(cells: Array, counting: bool, out: Array) -> None:
 
 
 @kernel
-def box_sum(work: Array, divisor: Array, out: Array, *program: Any) -> None:
-    """Each window's sum, over `divisor` unless that is empty. `work` starts with the tile, which holds no NaN."""
-    zeros, ahead, addresses, long = program
-    for i in range(unsigned(zeros), unsigned(len(work))):
-        work[i] = 0
+def box_sum(work: Array, out: Array, *program: Any) -> None:
+    """Each window's sum. `work` starts with the tile, which holds no NaN."""
     for first in range(0, len(out), SUM_BLOCK):
         start, length = unsigned(first), unsigned(min(SUM_BLOCK, len(out) - first))
-        for step in range(len(ahead)):
-            done = ahead[step] * long[step, 0] if first else unsigned(0)
-            to, a, b, c, d = _addresses(addresses, long, step, start + done)
-            for i in range(_rounded(length + ahead[step] - done)):
-                work[to + i] = (work[a + i] + work[b + i]) + (work[c + i] + work[d + i])
-        _, a, b, c, d = _addresses(addresses, long, len(ahead), start)
+        _, a, b, c, d = _sum_block(work, start, length, *program)
         for i in range(length):
-            total = (work[a + i] + work[b + i]) + (work[c + i] + work[d + i])
-            out[start + i] = total / divisor[start + i] if len(divisor) else total
+            out[start + i] = _added(work, a + i, b + i, c + i, d + i)
+
+
+@kernel
+def exceeds_box_sum(work: Array, tested: Array, multiplier: Array, out: Array, *program: Any) -> None:
+    """`exceeds` of `box_sum`, without storing the sums."""
+    for first in range(0, len(out), SUM_BLOCK):
+        start, length = unsigned(first), unsigned(min(SUM_BLOCK, len(out) - first))
+        _, a, b, c, d = _sum_block(work, start, length, *program)
+        for i in range(length):
+            out[start + i] = tested[start + i] > _added(work, a + i, b + i, c + i, d + i) * multiplier[start + i]
+
+
+@kernel
+def _sum_block(work: Array, start: Any, length: Any, zeros: int, ahead: Array, addresses: Array, long: Array) -> Any:
+    """Do all the steps of a block but the last, and give that one's addresses."""
+    if start == 0:
+        for i in range(unsigned(zeros), unsigned(len(work))):
+            work[i] = 0
+    for step in range(len(ahead)):
+        done = ahead[step] * long[step, 0] if start else unsigned(0)
+        to, a, b, c, d = _addresses(addresses, long, step, start + done)
+        for i in range(_rounded(length + ahead[step] - done)):
+            work[to + i] = _added(work, a + i, b + i, c + i, d + i)
+    return _addresses(addresses, long, len(ahead), start)
+
+
+@kernel
+def _added(work: Array, a: Any, b: Any, c: Any, d: Any) -> Any:
+    return (work[a] + work[b]) + (work[c] + work[d])
 
 
 @kernel

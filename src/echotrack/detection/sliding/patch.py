@@ -9,9 +9,17 @@ from numpy.typing import DTypeLike, NDArray
 
 from echotrack.detection.power import NEGATIVE, precision, write_power
 from echotrack.detection.sliding import kernels, logarithms, programs
-from echotrack.detection.sliding.cases import Cases, complete_cases
+from echotrack.detection.sliding.cases import Case, Cases, complete_cases
 from echotrack.detection.sliding.tiles import Tile, part_of, scratch
-from echotrack.detection.statistics import CensoredMean, GeometricMean, Mean, OfHalves, OfRanks, Statistic
+from echotrack.detection.statistics import (
+    CensoredMean,
+    GeometricMean,
+    Mean,
+    OfHalves,
+    OfRanks,
+    OrderStatistic,
+    Statistic,
+)
 from echotrack.errors import InputError
 
 Array = NDArray[Any]
@@ -55,14 +63,14 @@ class Patch:
         return scratch(name, self.layout.windows, dtype or self.dtype)
 
     def level(self, windows: Array | None = None) -> Array:
-        """The statistic of the cells of each window, or of a few. It is NaN where there are none."""
-        if self._level is None and windows is not None:
+        """The statistic of the cells of each window that has any, or of a few; but for the mean, their sum."""
+        if self._level is None and windows is not None and isinstance(self.statistic, OrderStatistic):
             return self.reduce(windows, _level_of).astype(self.dtype)
         if self._level is None:
             self._level = level = self.array("level")
             window = self.layout.window
             if isinstance(self.statistic, Mean):
-                self.layout.box_sum(self._addends(), window.boxes, level, self.cases.count)
+                self.layout.box_sum(self._addends(), window.boxes, level)
             elif isinstance(self.statistic, GeometricMean):
                 self._geometric_mean(level)
             elif isinstance(self.statistic, OfHalves):
@@ -72,6 +80,19 @@ class Patch:
             else:
                 level[...] = self.reduce(None, _level_of)
         return self._level if windows is None else self._level[windows]
+
+    def exceeds(self, multiplier: Array, level_wanted: bool) -> Array:
+        """Whether each cell is over its level times its multiplier. Two statistics can tell without their level."""
+        layout, mask = self.layout, self.array("mask", np.bool_)
+        if isinstance(self.statistic, OrderStatistic):
+            spare = self.cases.spread("spare", _spare(self.statistic, layout.window.size), np.int32)
+            kernels.rank_count(self.cells, layout.offsets, self.tested, multiplier, spare, mask)
+        elif isinstance(self.statistic, Mean) and not level_wanted:
+            size, *program = layout.summing(layout.window.boxes)
+            kernels.exceeds_box_sum(self._addends()[:size], self.tested, multiplier, mask, *program)
+        else:
+            kernels.exceeds(self.tested, self.level(), multiplier, mask)
+        return mask
 
     def reduce(self, windows: Array | None, function: Callable[[Statistic, Array, Array], Array]) -> Array:
         """`function(statistic, reference cells (m, n), cells under test (m,))` of each window, or of a few; in float64."""
@@ -107,12 +128,13 @@ class Patch:
         logarithms.join_mean(octaves, rest, self.cases.count, logarithms.EXP_SERIES[self.dtype.itemsize], out)
 
     def _choose_half(self, statistic: OfHalves, out: Array) -> None:
-        assert self.cases.leading is not None
-        first, second = self.layout.window.halves
-        trailing = np.subtract(self.cases.count, self.cases.leading, out=self.array("trailing"))
-        addends = self._addends()
-        self.layout.box_sum(addends, first, out, self.cases.leading)
-        statistic.choose(out, self.layout.box_sum(addends, second, self.array("other"), trailing), out=out)
+        (first, second), leading, addends = self.layout.window.halves, self.cases.leading, self._addends()
+        assert leading is not None
+        other = self.layout.box_sum(addends, second, self.array("other"))
+        with np.errstate(invalid="ignore", divide="ignore"):
+            other /= np.subtract(self.cases.count, leading, out=out)
+            np.divide(self.layout.box_sum(addends, first, out), leading, out=out)
+        statistic.choose(out, other, out=out)
 
     def _sorted_mean(self, statistic: OfRanks | CensoredMean, out: Array) -> None:
         window = self.layout.window
@@ -120,6 +142,12 @@ class Patch:
         factor = statistic.factor if isinstance(statistic, CensoredMean) else np.inf
         ranks, work = _ranks(statistic, window.size), scratch("work", size, self.dtype)
         kernels.sorted_mean(self.cells, self.cases.count, ranks, factor, out, work, *program)
+
+
+@lru_cache(maxsize=32)
+def _spare(statistic: OrderStatistic, total: int) -> Callable[[Case], int]:
+    """The number of a case's cells that lie above the order statistic, and −1 if it has none."""
+    return lambda case: case.n - statistic.for_cells(case.n, total).k
 
 
 def _level_of(statistic: Statistic, cells: Array, _: Array) -> Array:

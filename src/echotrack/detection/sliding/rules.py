@@ -15,11 +15,12 @@ from echotrack.detection.ratio import RatioLaw
 from echotrack.detection.sliding import kernels
 from echotrack.detection.sliding.cases import Case
 from echotrack.detection.sliding.patch import Patch
-from echotrack.detection.statistics import CensoredMean, OrderStatistic, Statistic
+from echotrack.detection.statistics import CensoredMean, Mean, Statistic
 from echotrack.detection.window import Window
 
 Array = NDArray[Any]
 
+LARGEST = float(np.finfo(np.float32).max)
 CHUNK = 2**13  # A law's temporary arrays of this length stay in cache.
 
 
@@ -45,7 +46,8 @@ class Rule(ABC):
     def clutter_power(self, patch: Patch, windows: Array) -> Array:
         """The estimate of the clutter's mean power."""
 
-    def mask(self, patch: Patch) -> Array:
+    def mask(self, patch: Patch, more_wanted: bool = False) -> Array:
+        """`more_wanted` says that the hits' thresholds will be asked for next."""
         return np.greater(patch.tested, self.threshold(patch), out=patch.array("mask", np.bool_))
 
     def log_p(self, patch: Patch, windows: Array | None = None) -> Array:
@@ -72,29 +74,21 @@ class ByRatio(Rule):
         return self.law(case.label, self.statistic.for_cells(case.n, self.window.size, case.leading), case.n)
 
     def _find_multiplier(self, case: Case) -> float:
-        return min(float(self._law(case).isf(self.pfa)), float(np.finfo(np.float32).max)) if case.n else math.nan
+        return min(self._law(case).isf(self.pfa) / self._unit(case), LARGEST) if case.n else math.nan
 
-    def _spare(self, case: Case) -> int:
-        """The number of cells above the order statistic."""
-        statistic = self.statistic.for_cells(case.n, self.window.size)
-        assert isinstance(statistic, OrderStatistic)
-        return case.n - statistic.k
+    def _unit(self, case: Case) -> int:
+        """A patch's level over the statistic. The mean is divided here, once a case and not once a window."""
+        return case.n if isinstance(self.statistic, Mean) else 1
 
     def _multipliers(self, patch: Patch) -> Array:
         return patch.cases.spread("multiplier", self._multiplier, patch.dtype)
 
-    def mask(self, patch: Patch) -> Array:
-        mask = patch.array("mask", np.bool_)
-        if isinstance(self.statistic, OrderStatistic):
-            spare = patch.cases.spread("spare", self._spare, np.int32)
-            kernels.rank_count(patch.cells, patch.layout.offsets, patch.tested, self._multipliers(patch), spare, mask)
-        else:
-            kernels.exceeds(patch.tested, patch.level(), self._multipliers(patch), mask)
-        return mask
+    def mask(self, patch: Patch, more_wanted: bool = False) -> Array:
+        return patch.exceeds(self._multipliers(patch), more_wanted)
 
     def threshold(self, patch: Patch, windows: Array | None = None) -> Array:
         out = patch.array("threshold") if windows is None else None
-        with np.errstate(over="ignore"):
+        with np.errstate(over="ignore", invalid="ignore"):
             return np.multiply(patch.level(windows), _at(self._multipliers(patch), windows), out=out)
 
     def log_tail(self, patch: Patch, windows: Array | None = None) -> Array:
@@ -107,13 +101,14 @@ class ByRatio(Rule):
                 everywhere = number == 0 and 2 * len(places) > len(log_p)
                 for start in range(0, len(log_p if everywhere else places), CHUNK):
                     some = slice(start, start + CHUNK) if everywhere else places[start : start + CHUNK]
-                    log_p[some] = self._law(case).logsf(np.divide(tested[some], level[some], dtype=np.float64))
+                    ratio = np.multiply(tested[some], self._unit(case), dtype=np.float64) / level[some]
+                    log_p[some] = self._law(case).logsf(ratio)
         return log_p
 
     def clutter_power(self, patch: Patch, windows: Array) -> Array:
         power = patch.level(windows).astype(np.float64)
         for case, places in patch.cases.groups(windows):
-            power[places] *= self._law(case).mean
+            power[places] *= self._law(case).mean / self._unit(case)
         return power
 
 

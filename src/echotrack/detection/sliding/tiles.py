@@ -57,15 +57,15 @@ class Layout:
     @cached_property
     def room(self) -> int:
         """The length of an array that holds the tile, and after it the work of any of its sums."""
-        return max(self._summing(boxes).size for boxes in (self.window.boxes, *self.window.halves))
+        return max(self.summing(boxes).size for boxes in (self.window.boxes, *self.window.halves))
 
-    def _summing(self, boxes: tuple[Box, ...]) -> programs.Summing:
+    def summing(self, boxes: tuple[Box, ...]) -> programs.Summing:
         return programs.summing(boxes, self.strides, self.centre, self.size)
 
-    def box_sum(self, work: Array, boxes: tuple[Box, ...], out: Array, over: Array | None = None) -> Array:
+    def box_sum(self, work: Array, boxes: tuple[Box, ...], out: Array) -> Array:
         """Fill `out` with each window's sum over the boxes, of the tile at the start of `work`."""
-        size, *program = self._summing(boxes)
-        kernels.box_sum(work[:size], out[:0] if over is None else over, out, *program)
+        size, *program = self.summing(boxes)
+        kernels.box_sum(work[:size], out, *program)
         return out
 
     def crop(self, flat: Array) -> Array:
