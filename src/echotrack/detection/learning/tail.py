@@ -79,9 +79,10 @@ def fit_tail(histogram: Histogram, clumping: float, references: float) -> Tail:
     for ladder in LADDERS:
         if best.cost < ladder.penalty:
             continue
-        parameters = evidence.noise
-        for _ in range(3):  # The ladder stands on the tail, which moves as it is fitted.
-            foot = median + width * _quantile(np.log([ladder.foot]), parameters)[0]
+        # The ladder stands on the tail, which moves as it is fitted. From too high a start, both would climb.
+        parameters, highest = evidence.noise, histogram.exceeded_by(0.02)
+        for ceiling in (highest, np.inf, np.inf):
+            foot = min(median + width * _quantile(np.log([ladder.foot]), parameters)[0], ceiling)
             rungs = np.arange(foot, max(foot, edges[-1]) + RUNG, RUNG)
             beyond = special.gammaincc(ladder.steadiness, ladder.steadiness * np.exp(edges[:, None] - rungs))
             fit = evidence.fit(parameters, -np.diff(beyond, axis=0, append=0))
