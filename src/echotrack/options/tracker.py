@@ -63,6 +63,9 @@ class TrackerOptions:
     agile_sigma_ratio: Positive | None = option("How many times larger sigma is in the agile mode.")
     mode_switching: Chance | None = option("Probability that an object picks its mode anew in a period.")
 
+    tail: Annotated[float, Ge(0), Le(0.5)] | None = option(
+        "How heavy the tails of the errors are: 0 for Gaussian, or one over Student's degrees of freedom."
+    )
     extent: NonNegative | None = option("Standard deviation of an object's extra echoes about it (m).")
     death: Chance | None = option("Probability that an object ends in a period.")
     brief_ratio: NonNegative | None = option("Echoes that last a few scans, such as waves, for each new object.")

@@ -14,7 +14,7 @@ from echotrack.tracking.live import Stream
 from echotrack.tracking.parameters import as_settings, given_parameters
 from echotrack.tracking.scans import find_timing
 from echotrack.tracking.scene import Scene
-from echotrack.tracking.smoothing import smooth
+from echotrack.tracking.smoothing import advance, smooth
 from echotrack.tracking.state import CONFIRMED, NONE, STEADY, History, Integers
 
 
@@ -96,9 +96,18 @@ def _smoothly(detections: Detections, reader: Reader) -> tuple[list[output.Colum
     row_number = np.zeros(len(index) + 1, np.int64)
     row_number[index[reported]] = 1 + pd.factorize(history.serial[reported])[0]
     number[scene.rows] = row_number[owner]
-    shown = np.flatnonzero(reported & output.last_at_each_time(scene.scans.time)[history.scan])
+    times, wanted = scene.scans.time, output.last_at_each_time(scene.scans.time)
+    if timing.window:
+        # Windows are shorter than a turn. Rows are for the start of each turn, from the window that holds it.
+        period, start = timing.period.min(), detections.time[0]
+        turns = period * np.round((times - start) / period)
+        wanted &= turns // timing.window == (times - start) // timing.window
+        times = start + turns
+    shown = np.flatnonzero(reported & wanted[history.scan])
     history = History._make(array[shown] for array in history)
-    time = scene.scans.time[history.scan]
+    time = times[history.scan]
+    if timing.window:
+        advance((0,) * len(reader.axes), history, time - scene.scans.time[history.scan])
     table = output.track_columns(history, time, row_number[shown], existence[shown], reader, parameters, detections)
     return [table], number, as_settings(parameters, given)
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from echotrack.errors import InputError
 from echotrack.estimation.factors import arithmetic, inlined
+from echotrack.estimation.sizes import borrowed
 from echotrack.geometry import Floats
 from echotrack.tracking import association, stages
 from echotrack.tracking.gating import exclude, gate
@@ -113,6 +114,7 @@ def _run(
     least: float,
 ) -> tuple[int, int, float, int, float, bool]:
     """Step through the scans from `start` until they end or an array is full, and say how far that got."""
+    tracks, scans, context, pairs, verdicts, history = borrowed((tracks, scans, context, pairs, verdicts, history))
     all_first, all_miss = np.empty(len(tracks.row) + 1, np.int64), np.empty(len(tracks.row))
     log_sum = 0.0
     for scan in range(start, len(scans.time)):

@@ -86,10 +86,14 @@ def gate(
         low_x, high_x, low_y, high_y = math.inf, -math.inf, math.inf, -math.inf
         for mode in range(model.modes):
             mean, share = tracks.mean[i, mode], detectable * tracks.mode[i, mode]
-            spread[mode] = _spread(axes, mean, tracks.factor[i, mode], place, lag, sensor, model, mode)
+            spread[mode] = tracks.inflation[i] * _spread(
+                axes, mean, tracks.factor[i, mode], place, lag, sensor, model, mode
+            )
             flat = births * (2 * math.pi * spread[mode] if d > 1 else math.sqrt(2 * math.pi * spread[mode]))
             level = max(GATE_LEVEL, GATE_BIRTHS * flat)
-            reach[mode] = 2 * spread[mode] * math.log(share / level) if share > max(level, DIFFUSE * flat) else 0.0
+            reach[mode] = (
+                spread[mode] * _width(level / share, model.tail) if share > max(level, DIFFUSE * flat) else 0.0
+            )
             reach[mode] = max(reach[mode], sensor.exclusion**2 if confirmed else 0.0)
             if reach[mode] > 0:
                 half = math.sqrt(reach[mode]) + lag * max(abs(mean[d]), abs(mean[d + y]))
@@ -152,6 +156,12 @@ def _spread(
 
 
 @inlined
+def _width(level: float, tail: float) -> float:
+    """The squared Mahalanobis distance at which a density in the plane falls to this share of its peak."""
+    return (math.exp(-2 * math.log(level) / (1 / tail + 2)) - 1) / tail if tail > 0 else -2 * math.log(level)
+
+
+@inlined
 def _variance(axes: Axes, factor: Floats, state: int) -> float:
     total = factor[state, state]
     for k in range(state + 1, 2 * len(axes)):
@@ -196,7 +206,7 @@ def _weigh(
         if distance >= reach[mode]:
             continue
         copy_state(axes, mean, factor, tracks.mean[i, mode], tracks.factor[i, mode])
-        by_position, by_rate = absorb(axes, mean, factor, scans, j, sensor, model, mode)
+        by_position, by_rate, _ = absorb(axes, mean, factor, tracks.inflation[i], scans, j, sensor, model, mode)
         by_rate = 1.0 if math.isnan(by_rate) else by_rate / context.rate_density[j]
         weight += tracks.mode[i, mode] * by_position * by_rate
         near += tracks.mode[i, mode] if distance < sensor.exclusion**2 else 0.0

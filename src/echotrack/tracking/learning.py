@@ -23,7 +23,7 @@ PAIRS_FOR_EACH_DETECTION = 200  # A trial that needs more is hopeless, and would
 # In the order of the search. Probabilities are searched as log odds, and the others as logarithms.
 SEARCHED = (
     "sigma", "birth_speed", "process_noise", "sigma_range_rate", "sigma_z", "pd", "birth_density", "clutter_density",
-    "extra_echoes", "extent", "agile_sigma_ratio", "sigma_azimuth_deg", "sigma_elevation_deg", "agile_share", "death",
+    "tail", "extra_echoes", "extent", "agile_sigma_ratio", "sigma_azimuth_deg", "sigma_elevation_deg", "agile_share", "death",
     "brief_ratio", "flicker_ratio", "hiding", "reappearing", "mode_switching",
 )  # fmt: skip
 PROBABILITIES = {"pd", "hiding", "reappearing", "agile_share", "mode_switching", "death"}
@@ -37,6 +37,7 @@ BOUNDS = {
     "flicker_ratio": (1e-3, 1.0),
     "agile_share": (0.01, 0.99),
     "mode_switching": (1e-3, 0.3),
+    "tail": (1e-3, 0.3),
     "extra_echoes": (1e-3, 50.0),
 }
 

@@ -1,6 +1,5 @@
 """Tracking as detections arrive, learning from the recent past."""
 
-import dataclasses
 import math
 from typing import Any
 
@@ -8,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from echotrack.errors import InputError
+from echotrack.options.checking import check
 from echotrack.options.tracker import TrackerOptions
 from echotrack.tracking import output
 from echotrack.tracking.detections import Detections, Reader
@@ -37,7 +37,7 @@ class Tracker:
     """
 
     def __init__(self, **options: Any) -> None:
-        self.options = dataclasses.replace(TrackerOptions(**options), causal=True)
+        self.options = TrackerOptions(**check(options | {"causal": True}, TrackerOptions))
         self._reader: Reader | None = None
         self._stream: Stream | None = None
 
@@ -215,7 +215,7 @@ class Stream:
         history = History._make(array[shown] for array in history)
         if window:
             # A row is for the window's end, by when all its detections had come.
-            advance((0,) * len(self.reader.axes), history, window / 2)
+            advance((0,) * len(self.reader.axes), history, np.full(len(shown), window / 2))
         time = scans.time[history.scan] + window / 2
         parts.append(
             output.track_columns(history, time, number[shown], existence[shown], self.reader, self.parameters, memory)

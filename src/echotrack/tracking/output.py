@@ -49,7 +49,7 @@ def track_columns(
 ) -> Columns:
     """The table's columns for these rows of a history. `detections` tell where the first sensor was."""
     d, names = len(reader.axes), [*reader.axes, *map(VELOCITY.__getitem__, reader.axes)]
-    mean, cov = history.mean, covariances(history.factor)
+    mean, cov = history.mean, covariances(history.factor) * history.inflation[:, None, None]
     variance = np.einsum("rii->ri", cov)
     table: Columns = {c.TIME: time, c.TRACK: number, **dict(zip(names, mean.T, strict=True))}
 

@@ -24,6 +24,7 @@ SHARED = (
     "agile_share",
     "agile_sigma_ratio",
     "mode_switching",
+    "tail",
     "extent",
     "death",
     "brief_ratio",
@@ -51,6 +52,7 @@ def given_parameters(options: TrackerOptions, reader: Reader, sensors: int) -> P
     implied: dict[str, Any] = {}
     if "sigma" in given:
         implied |= {"sigma_z": given["sigma"], "sigma_azimuth_deg": 0, "sigma_elevation_deg": 0, "agile_sigma_ratio": 1}
+        implied |= {"tail": 0} if "process_noise" in given else {}
     if "pd" in given:
         implied |= {"flicker_ratio": 0} | ({"hiding": 0, "reappearing": 1} if sensors == 1 else {})
     if "clutter_density" in given:
@@ -98,17 +100,18 @@ def starting_parameters(given: Parameters, timing: Timing, scale: Scale, density
         "extra_echoes": 0 * each,
         "clutter_density": density / 2,
         "clutter_patchiness": 0 * each,
-        "birth_density": density / 60,
+        "birth_density": density / 40,
         "process_noise": (steps / 10) ** 2 / period**3,
         "birth_speed": steps / period,
         "agile_share": 0.3,
         "agile_sigma_ratio": 2.0,
         "mode_switching": 0.05,
+        "tail": 0.05,
         "extent": scale.near,
         "exclusion": np.where(scale.resolution < scale.resolution.max(), exclusion, 0),
         "death": 0.02,
-        "brief_ratio": 0.3,
-        "flicker_ratio": 0.3,
+        "brief_ratio": 1.0,
+        "flicker_ratio": 1.0,
     }
     return {name: np.array(value, float, ndmin=1) for name, value in start.items()} | given
 
@@ -132,6 +135,7 @@ def build_model(
         mode_switching=one["mode_switching"],
         death=one["death"],
         kind_share=(steady, steady * one["brief_ratio"], steady * one["flicker_ratio"]),
+        tail=one["tail"],
         extent=one["extent"],
         height=height,
         max_range_rate=float(options.max_range_rate or math.inf),

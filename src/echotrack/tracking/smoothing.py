@@ -38,10 +38,10 @@ def smooth(axes: Axes, history: History, time: Floats, model: Model, least: floa
 
 
 @arithmetic
-def advance(axes: Axes, history: History, dt: float) -> None:
-    """Predict every row's state `dt` ahead, in place."""
+def advance(axes: Axes, history: History, dt: Floats) -> None:
+    """Predict each row's state by its own `dt`, in place."""
     states, n = axes + axes, 2 * len(axes)
     F, noise = scratch((n, n)), scratch((n, n))
     for row in range(len(history.scan)):
-        steps.constant_velocity_step(states, dt, history.process_noise[row], F, noise)
+        steps.constant_velocity_step(states, dt[row], history.process_noise[row], F, noise)
         steps.predict(states, history.mean[row], history.factor[row], F, noise)

@@ -26,6 +26,7 @@ from echotrack.tracking.state import (
 )
 
 BRIEF_SURVIVAL = 0.75  # in a period, on top of that of the other kinds
+RELAXATION = 0.9  # the power that draws a track's inflation back to 1 at each detection
 # A part of a mixture with a smaller share than this is left out of its moments.
 SLIGHT = 2e-3
 # A new track's position has this many times the spread of its detection, before that is used.
@@ -82,7 +83,7 @@ def expect_newcomers(
             by_rate = 0.0
             for mode in range(model.modes):
                 variance = model.birth_speed[mode] ** 2 + sensor.sigma_range_rate**2
-                by_rate += model.mode_share[mode] * rate_density(scans.range_rate[j], variance, model.max_range_rate)
+                by_rate += model.mode_share[mode] * rate_density(scans.range_rate[j], variance, model)
             # No range rate is impossible for a new object, however it was expected to move.
             by_rate = max(by_rate / context.rate_density[j], SLIGHT)
         verdicts.newborn[j] = births * context.crowding[j] * context.evidence[j] * by_rate
@@ -108,6 +109,7 @@ def update(
     """Replace each track by the moments of its mixture: missed, or detected as any of its pairs."""
     states, n, s = axes + axes, 2 * len(axes), scans.sensor[scan]
     mean, factor, weight = scratch((MODES, n)), scratch((MODES, n, n)), scratch((MODES,))
+    inflations = scratch((MODES,))
     prior_mean, prior_factor, prior_mode = scratch((MODES, n)), scratch((MODES, n, n)), scratch((MODES,))
     for i in range(count):
         detected, existence, detectable, missed = 0.0, 0.0, 0.0, 0.0
@@ -134,6 +136,7 @@ def update(
             copy_state(axes, prior_mean[mode], prior_factor[mode], tracks.mean[i, mode], tracks.factor[i, mode])
             prior_mode[mode] = tracks.mode[i, mode]
             tracks.mode[i, mode] *= missed
+        prior_inflation, inflation = tracks.inflation[i], missed * tracks.inflation[i]
         for p in range(first[i], first[i + 1]):
             if pairs.main[p] < SLIGHT * posterior:
                 continue
@@ -142,13 +145,16 @@ def update(
                 tracks.identity[i] = scans.identity[j]
             for mode in range(model.modes):
                 copy_state(axes, mean[mode], factor[mode], prior_mean[mode], prior_factor[mode])
-                by_position, by_rate = absorb(axes, mean[mode], factor[mode], scans, j, sensor, model, mode)
+                by_position, by_rate, inflations[mode] = absorb(
+                    axes, mean[mode], factor[mode], prior_inflation, scans, j, sensor, model, mode
+                )
                 weight[mode] = prior_mode[mode] * by_position * (1.0 if math.isnan(by_rate) else by_rate)
                 total += weight[mode]
             for mode in range(model.modes):
                 part = pairs.main[p] * weight[mode] / total
                 if part > 0:
                     tracks.mode[i, mode] += part
+                    inflation += part * inflations[mode]
                     share = part / tracks.mode[i, mode]
                     share = 1.0 if share > 1 - SLIGHT else share
                     steps.merge(states, tracks.mean[i, mode], tracks.factor[i, mode], mean[mode], factor[mode], share)
@@ -157,6 +163,7 @@ def update(
             total += tracks.mode[i, mode]
         for mode in range(model.modes):
             tracks.mode[i, mode] = tracks.mode[i, mode] / total if total > 0 else prior_mode[mode]
+        tracks.inflation[i] = max(inflation / total, 1.0) ** RELAXATION if total > 0 else prior_inflation
 
 
 @arithmetic
@@ -180,6 +187,7 @@ def give_birth(
             continue
         i, count = count, count + 1
         tracks.serial[i], tracks.identity[i], tracks.row[i], tracks.travelled[i] = j, scans.identity[j], NONE, 0.0
+        tracks.inflation[i] = 1.0
         tracks.crowding[i] = context.crowding[j] / (model.height if math.isnan(scans.position[j, d - 1]) else 1.0)
         for kind in range(KINDS):
             tracks.existence[i, kind] = existence * model.kind_share[kind]
@@ -200,7 +208,7 @@ def give_birth(
                 mean[a], mean[d + a] = tracks.origin[i, a], 0.0
                 factor[a, a] = model.height**2 if math.isnan(scans.position[j, a]) else VAGUE**2 * spread
                 factor[d + a, d + a] = speed**2
-            by_rate = absorb(axes, mean, factor, scans, j, sensor, model, mode)[1]
+            by_rate = absorb(axes, mean, factor, 1.0, scans, j, sensor, model, mode)[1]
             tracks.mode[i, mode] = model.mode_share[mode] * (1.0 if math.isnan(by_rate) else max(by_rate, 1e-100))
             total += tracks.mode[i, mode]
         for mode in range(model.modes):
@@ -230,7 +238,7 @@ def record(
             continue
         row, rows = rows, rows + 1
         history.scan[row], history.serial[row], history.previous[row] = scan, tracks.serial[i], tracks.row[i]
-        tracks.row[i] = row
+        tracks.row[i], history.inflation[row] = row, tracks.inflation[i]
         for kind in range(KINDS):
             history.existence[row, kind] = tracks.existence[i, kind]
         total, history.process_noise[row] = 0.0, 0.0
@@ -287,5 +295,6 @@ def prune(axes: Axes, tracks: Tracks, count: int, model: Model) -> int:
             tracks.row[i],
             tracks.crowding[i],
         )
+        tracks.inflation[kept] = tracks.inflation[i]
         kept += 1
     return kept

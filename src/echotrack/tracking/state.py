@@ -79,6 +79,7 @@ class Model(NamedTuple):
     mode_switching: float
     death: float
     kind_share: tuple[float, float, float]  # among new tracks
+    tail: float
     extent: float
     height: float  # of the space that is watched
     max_range_rate: float
@@ -94,6 +95,7 @@ class Tracks(NamedTuple):
     mode: Floats  # (tracks, modes): probabilities
     existence: Floats  # (tracks, kinds)
     in_view: Floats  # (tracks, sensors): the probability that the sensor could detect it
+    inflation: Floats  # of its covariances and those of its detections
     origin: Floats  # (tracks, axes): where it was born
     travelled: Floats  # the farthest that it has been from there
     crowding: Floats  # of the clutter there
@@ -104,7 +106,7 @@ class Tracks(NamedTuple):
     @classmethod
     def empty(cls, axes: int, sensors: int) -> "Tracks":
         n = 2 * axes
-        shapes = [(MODES, n), (MODES, n, n), (MODES,), (KINDS,), (sensors,), (axes,), (), ()]
+        shapes = [(MODES, n), (MODES, n, n), (MODES,), (KINDS,), (sensors,), (), (axes,), (), ()]
         return cls._make([np.empty((0, *shape)) for shape in shapes] + [np.empty(0, np.int64)] * 3)
 
 
@@ -131,6 +133,7 @@ class History(NamedTuple):
     factor: Floats
     existence: Floats  # (rows, kinds)
     process_noise: Floats  # of the step to this row
+    inflation: Floats
     in_view: Floats  # of any sensor
     travelled: Floats
     claim: Floats  # the probability that `detection` is the track's, if the track exists
@@ -142,7 +145,7 @@ class History(NamedTuple):
     @classmethod
     def empty(cls, axes: int) -> "History":
         n = 2 * axes
-        shapes = [(n,), (n, n), (KINDS,), (), (), (), ()]
+        shapes = [(n,), (n, n), (KINDS,), (), (), (), (), ()]
         return cls._make([np.empty((0, *shape)) for shape in shapes] + [np.empty(0, np.int64)] * 4)
 
 
