@@ -10,7 +10,7 @@ import pytest
 import xarray as xr
 
 import echotrack as et
-from echotrack.detection import arrays
+from echotrack.detection import LearntClutter, arrays
 from echotrack.detection.sliding import tiles
 from tests.detection.test_detector import noise, textbook
 
@@ -18,11 +18,13 @@ RESULTS = ["mask", "threshold", "p_value"]
 BOX = {"train": (3, 2), "guard": (1, 1), "wrap": (True, False)}
 
 
-@pytest.fixture(scope="module", params=["mean", "order statistic", "regions"])
+@pytest.fixture(scope="module", params=["mean", "order statistic", "regions", "no noise floor"])
 def case(request):
     """A detector, and frames with holes for it."""
     power = noise(2, 61, 83).astype(np.float32)
     power[0, 20:23, 40:45] = np.nan
+    if request.param == "no noise floor":
+        return et.Detector(clutter=LearntClutter(fixed_threshold=3.0), **BOX), power
     if request.param != "regions":
         return textbook(et.Mean() if request.param == "mean" else et.OrderStatistic(40), **BOX), power
     regions = np.arange(83) > 30
@@ -101,9 +103,10 @@ def test_labels_are_kept(case):
 def test_tiles_blocks_and_threads_change_nothing(case, threads, monkeypatch):
     detector, power = case
     expected, hits = [getattr(detector, result)(power) for result in RESULTS], detector.find(power)
+    np.testing.assert_array_equal(hits.cells, np.nonzero(expected[0]))
     monkeypatch.setenv("ECHOTRACK_THREADS", threads)
     monkeypatch.setattr(tiles, "TILE_CELLS", 800)
-    monkeypatch.setattr(arrays, "BLOCK_CELLS", 3000)
+    monkeypatch.setattr(arrays, "BLOCK_CELLS", 8000)
     np.testing.assert_array_equal([getattr(detector, result)(power) for result in RESULTS], expected)
     assert_same_hits(detector.find(power), hits)
     assert_same_hits(detector.find(power, lambda work, blocks: map(pickle.loads(pickle.dumps(work)), blocks)), hits)

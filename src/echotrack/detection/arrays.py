@@ -6,16 +6,15 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from echotrack.detection.power import as_array, check_size
+from echotrack import threads
+from echotrack.detection.power import Array, as_array, check_size
 from echotrack.detection.sliding import driver, tiles
 from echotrack.detection.sliding.driver import Found
 from echotrack.detection.sliding.rules import Rule
 
-BLOCK_CELLS = 2**23  # read at a time from an array that is not in memory
+BLOCK_CELLS = 2**24  # held at a time by all the threads together, of an array that may not be in memory
 
-Array = NDArray[Any]
 Spread = Callable[[Callable[[Any], Any], list[Any]], Iterable[Any]]
 
 
@@ -33,7 +32,7 @@ def slide(rule: Rule, result: str, values: Any, labels: Array | None) -> Any:
 def find(rule: Rule, values: Any, labels: Array | None, spread: Spread) -> Found:
     """`driver.find`, on one block at a time."""
     check_size(values.shape)
-    blocks = tiles.tiles(tuple(values.shape), rule.window, BLOCK_CELLS)
+    blocks = tiles.tiles(tuple(values.shape), rule.window, BLOCK_CELLS // max(threads.thread_count(), 2))
     return Found.joined(list(spread(partial(_find_in_block, rule, values, labels), blocks)), values.shape)
 
 
@@ -42,7 +41,7 @@ def snapshot(values: Any) -> Any:
     if _is(values, "xarray", "DataArray") or _is(values, "dask.array", "Array"):
         return values.copy()
     check_size(values.shape)
-    return np.array(values) if isinstance(values, np.ndarray) else np.asarray(values).copy()
+    return np.asarray(values).copy(order="K")
 
 
 def _is(values: object, module: str, name: str) -> bool:

@@ -215,7 +215,7 @@ class Detector:
         window, clutter = Window(self.train, self.guard, self.wrap), self.clutter
         statistic = self._statistic_for(window)
         common = window, statistic or Mean(), self.pfa, self.scale
-        if isinstance(clutter, Clutter) and clutter.per_window:
+        if isinstance(clutter, Family) and clutter.per_window:
             return rules.PerWindow(*common, skip_zeros=True, test=partial(_window_test, clutter, statistic is not None))
         if isinstance(clutter, LearntClutter) and clutter.fixed_threshold is not None:
             return rules.Fixed(*common, skip_zeros=False, power=clutter.fixed_threshold)

@@ -18,12 +18,14 @@ Array = NDArray[Any]
 def as_array(values: Any) -> Any:
     """Something with a shape and a dtype that can be sliced. An array that is read lazily stays so."""
     if isinstance(values, np.ma.MaskedArray):
-        values = values.astype(np.result_type(values.dtype, precision(values.dtype))).filled(np.nan)
+        values = np.ma.filled(values.astype(np.result_type(values.dtype, precision(values.dtype))), np.nan)
     elif isinstance(values, np.ndarray) or hasattr(values, "iloc") or not hasattr(values, "shape"):
         try:
             values = np.asarray(values)
         except (TypeError, ValueError) as error:
             raise InputError(f"The input is not one array of numbers: {error}") from error
+    if math.isnan(sum(values.shape)):
+        raise InputError("The sizes of this Dask array's chunks are not known: call its compute_chunk_sizes() first")
     precision(values.dtype)
     return values
 

@@ -37,8 +37,8 @@ def from_dict(saved: dict[str, Any]) -> dict[str, Any]:
     if not isinstance(learnt, list) or not all(name in LEARNABLE for name in learnt):
         raise InputError(f"`learnt` must be a list of some of {', '.join(LEARNABLE)}, not {learnt!r}")
     settings = {name: saved[name] for name in SETTINGS if name in saved} | {"learnt": tuple(learnt)}
-    if isinstance(settings.get("clutter"), dict):
-        settings["clutter"] = LearntClutter.from_dict(settings["clutter"])
+    if isinstance(saved.get("clutter"), dict):
+        settings["clutter"] = LearntClutter.from_dict(saved["clutter"])
     return settings
 
 

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from echotrack.errors import InputError
 
 MAX_REFERENCE_CELLS = 2**16
-MAX_WINDOW_CELLS = 2**20  # with the guard cells
+MAX_WINDOW_CELLS = 2**18  # with the guard cells
 
 Box = tuple[range, ...]  # the offsets from the cell under test along each axis
 
@@ -76,7 +76,7 @@ class Window:
 
     @property
     def _spans(self) -> list[tuple[range, range, range]]:
-        """Along each axis: the offsets before the guard, after it, and in it. So the guard box is their last product."""
+        """Along each axis: the offsets before the guard, after it, and in it. Their last product is the guard box."""
         return [
             (range(-reach, -guard), range(guard + 1, reach + 1), range(-guard, guard + 1))
             for reach, guard in zip(self.reach, self.guard, strict=True)

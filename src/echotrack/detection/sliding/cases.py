@@ -5,13 +5,12 @@ from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import DTypeLike
 
+from echotrack.detection.power import Array
 from echotrack.detection.sliding import kernels
 from echotrack.detection.sliding.tiles import Layout, scratch
 from echotrack.detection.window import Box
-
-Array = NDArray[Any]
 
 
 class Case(NamedTuple):
@@ -62,11 +61,8 @@ class Cases:
         known = self._spread.get(name)
         if known is None or known[0] != value:
             cases, place = self.distinct
-            values = np.array([value(case) for case in cases], dtype)
-            known = self._spread[name] = (
-                value,
-                values.take(place, out=self._array(name, len(place), dtype), mode="clip"),
-            )
+            values, out = np.array([value(case) for case in cases], dtype), self._array(name, len(place), dtype)
+            known = self._spread[name] = value, values.take(place, out=out, mode="clip")
         return known[1]
 
     def groups(self, windows: Array | None = None) -> list[tuple[Case, Array]]:

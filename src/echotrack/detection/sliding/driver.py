@@ -7,15 +7,13 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from echotrack import threads
-from echotrack.detection.power import precision, threshold_on_scale
+from echotrack.detection.power import Array, precision, threshold_on_scale
 from echotrack.detection.sliding import tiles
 from echotrack.detection.sliding.patch import Patch
 from echotrack.detection.sliding.rules import Rule
 from echotrack.detection.sliding.tiles import Margins, Slices
 from echotrack.detection.statistics import Mean, Statistic
 from echotrack.detection.window import Window
-
-Array = NDArray[Any]
 
 
 class Found(NamedTuple):

@@ -8,12 +8,10 @@ from typing import Any
 import numpy as np
 from numba.np.unsafe.ndarray import to_fixed_tuple
 from numpy import uint64 as unsigned
-from numpy.typing import NDArray
 
 from echotrack.compiled import kernel
+from echotrack.detection.power import Array
 from echotrack.detection.sliding.programs import LANES, SUM_BLOCK
-
-Array = NDArray[Any]
 
 _GROUP = 8
 
@@ -131,7 +129,7 @@ def sorted_mean(
 def rank_count(cells: Array, offsets: Array, tested: Array, multiplier: Array, spare: Array, out: Array) -> None:
     """Whether at most `spare` reference cells, times the multiplier, reach the cell under test.
 
-    That is the order statistic's decision without a sort. Most windows fail after a few cells, and the rest go on alone.
+    That is the order statistic's decision without a sort. Most windows fail after a few cells; the rest go on alone.
     """
     block = 1024
     left = np.empty(block, np.int32)
@@ -143,7 +141,8 @@ def rank_count(cells: Array, offsets: Array, tested: Array, multiplier: Array, s
         done, alive = 0, np.int32(length)
         while done + _GROUP <= len(offsets) and 32 * alive > block:
             alive = np.int32(0)
-            some = to_fixed_tuple(offsets[done:], _GROUP)
+            # In a tuple the offsets are constants of the loop, which can then be vectorised.
+            some: Any = to_fixed_tuple(offsets[done:], _GROUP)  # type: ignore[call-arg]
             for i in range(length):
                 cell, gain, still = tested[start + i], multiplier[start + i], left[i]
                 for offset in some:

@@ -9,11 +9,9 @@ from typing import Any
 
 import numpy as np
 from numpy import uint64 as unsigned
-from numpy.typing import NDArray
 
 from echotrack.compiled import kernel
-
-Array = NDArray[Any]
+from echotrack.detection.power import Array
 
 _FRACTION_BITS, _BIAS = 52, 1023
 _ROOT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))
@@ -27,7 +25,7 @@ EXP_SERIES = {
 
 @kernel
 def split_log(cells: Array, series: tuple[float, ...], octaves: Array, rest: Array) -> None:
-    """log2 of positive cells, as a whole number and a rest within ±1/2. NaN gives zeros, and infinity an infinite rest."""
+    """log2 of positive cells, as a whole number and a rest within ±½. NaN gives zeros; infinity stays in the rest."""
     for i in range(unsigned(len(cells))):
         cell = np.float64(cells[i])
         bits = np.float64(cell).view(np.int64)

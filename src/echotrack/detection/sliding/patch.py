@@ -2,12 +2,11 @@
 
 from collections.abc import Callable
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from echotrack.detection.power import NEGATIVE, precision, write_power
+from echotrack.detection.power import NEGATIVE, Array, precision, write_power
 from echotrack.detection.sliding import kernels, logarithms, programs
 from echotrack.detection.sliding.cases import Case, Cases, complete_cases
 from echotrack.detection.sliding.tiles import Tile, part_of, scratch
@@ -21,8 +20,6 @@ from echotrack.detection.statistics import (
     Statistic,
 )
 from echotrack.errors import InputError
-
-Array = NDArray[Any]
 
 GATHERED_CELLS = 2**15
 
@@ -58,7 +55,7 @@ class Patch:
             self.cases = Cases(layout, self.cells, halves, labels)
         self._level: Array | None = None
 
-    def array(self, name: str, dtype: DTypeLike = None) -> Array:
+    def array(self, name: str, dtype: DTypeLike | None = None) -> Array:
         """A scratch array with room for one value a window."""
         return scratch(name, self.layout.windows, dtype or self.dtype)
 
@@ -95,7 +92,7 @@ class Patch:
         return mask
 
     def reduce(self, windows: Array | None, function: Callable[[Statistic, Array, Array], Array]) -> Array:
-        """`function(statistic, reference cells (m, n), cells under test (m,))` of each window, or of a few; in float64."""
+        """`function(statistic, reference cells (m, n), cells under test (m,))` of each window or of a few."""
         out = np.full(self.layout.windows if windows is None else len(windows), np.nan)
         for case, places in self.cases.groups(windows):
             statistic = self.statistic.for_cells(case.n, self.layout.window.size, case.leading)

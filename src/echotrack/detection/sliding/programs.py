@@ -69,7 +69,7 @@ class _Steps(list[tuple[range, Sequence[Term]]]):
 
 @lru_cache(maxsize=256)
 def summing(boxes: tuple[Box, ...], strides: tuple[int, ...], centre: int, cells: int) -> Summing:
-    """The sum over the boxes, in a flat tile of `cells` cells whose first window tests `centre`. Nothing is subtracted."""
+    """The sum over the boxes, in a flat tile of `cells` whose first window tests `centre`. Nothing is subtracted."""
     steps = _Steps()
     (tile,) = steps.new_lines(1)
 

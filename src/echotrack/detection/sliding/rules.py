@@ -8,17 +8,15 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from echotrack.detection.bayes.per_window import WindowTest
+from echotrack.detection.power import Array
 from echotrack.detection.ratio import RatioLaw
 from echotrack.detection.sliding import kernels
 from echotrack.detection.sliding.cases import Case
 from echotrack.detection.sliding.patch import Patch
 from echotrack.detection.statistics import CensoredMean, Mean, Statistic
 from echotrack.detection.window import Window
-
-Array = NDArray[Any]
 
 LARGEST = float(np.finfo(np.float32).max)
 CHUNK = 2**13  # A law's temporary arrays of this length stay in cache.
@@ -137,7 +135,9 @@ class Fixed(Rule):
     power: float
 
     def threshold(self, patch: Patch, windows: Array | None = None) -> Array:
-        return np.full_like(_at(patch.tested, windows), self.power)
+        threshold = np.full_like(patch.tested, np.nan)
+        patch.layout.crop(threshold)[...] = self.power
+        return _at(threshold, windows)
 
     def log_tail(self, patch: Patch, windows: Array | None = None) -> Array:
         return np.full(len(_at(patch.tested, windows)), np.nan)

@@ -5,20 +5,19 @@ import threading
 from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
 from itertools import product
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from echotrack.detection.power import Array
 from echotrack.detection.sliding import kernels, programs
 from echotrack.detection.window import Box, Window
 
 TILE_CELLS = 2**18
-ROW = 64
 
 Slices = tuple[slice, ...]
 Margins = tuple[tuple[int, int], ...]  # numbers of cells before and after, along each axis
-Array = NDArray[Any]
 
 
 class Layout:
@@ -30,24 +29,21 @@ class Layout:
 
     def __init__(self, window: Window, shape: tuple[int, ...], gaps: Margins) -> None:
         """`gaps` are the parts of the halo that lie beyond the array, and `margins` are the rest."""
-        self.window, self.shape = window, shape
         halo = reach_of(window, len(shape))
         *rows, row = exact = _padded(shape, halo)
+        self.window, self.shape = window, shape
         self.padded = (*rows, row + -row % 16 * (window.ndim > 1))  # Rows that start at a cache line add faster.
-        self.margins = tuple((reach - before, reach - after) for reach, (before, after) in zip(halo, gaps, strict=True))
         self.size = math.prod(self.padded)
-        self.all_strides = tuple(math.prod(self.padded[axis + 1 :]) for axis in range(len(shape)))
-        self.strides = self.all_strides[-window.ndim :]
-        self.centre = sum(reach * stride for reach, stride in zip(window.reach, self.strides, strict=True))
+        self._strides = tuple(math.prod(self.padded[axis + 1 :]) for axis in range(len(shape)))
+        self.strides = self._strides[-window.ndim :]
+        self.centre = int(np.dot(halo, self._strides))
         self.windows = self.size - 2 * self.centre
-        self.idle = [_along(axis, slice(length, None)) for axis, length in enumerate(shape)][-window.ndim :]
-        inside = [slice(before, length - after) for (before, after), length in zip(gaps, exact, strict=True)]
-        self.inside = tuple(inside)
-        self.gaps = [_along(axis, slice(part.start)) for axis, part in enumerate(inside) if part.start]
-        self.gaps += [
-            _along(axis, slice(part.stop, None)) for axis, part in enumerate(inside) if part.stop < self.padded[axis]
-        ]
-        self.missing = self.size - math.prod(part.stop - part.start for part in inside)
+        self.idle = _outside([slice(0, length) for length in shape], self.padded)
+
+        self.margins = tuple((reach - before, reach - after) for reach, (before, after) in zip(halo, gaps, strict=True))
+        self.inside = tuple(slice(before, end - after) for (before, after), end in zip(gaps, exact, strict=True))
+        self.gaps = _outside(self.inside, self.padded)
+        self.missing = self.size - math.prod(part.stop - part.start for part in self.inside)
 
     @cached_property
     def offsets(self) -> NDArray[np.uint64]:
@@ -70,7 +66,7 @@ class Layout:
 
     def crop(self, flat: Array) -> Array:
         """A view, shaped like the tile, of an array with one value a window."""
-        return np.ndarray(self.shape, flat.dtype, flat, 0, [stride * flat.itemsize for stride in self.all_strides])
+        return np.ndarray(self.shape, flat.dtype, flat, 0, [stride * flat.itemsize for stride in self._strides])
 
 
 class Tile(NamedTuple):
@@ -104,7 +100,7 @@ def tiles(shape: tuple[int, ...], window: Window, cells: int, margins: Margins |
 def _cut(shape: Sequence[int], reach: Sequence[int], cells: int) -> list[Slices]:
     """Halve an array again and again, along the axis whose halo costs least."""
     size = [max(length, 1) for length in shape]
-    cost = [*reach[:-1], reach[-1] + ROW]  # Short rows are slow to copy.
+    cost = [*reach[:-1], reach[-1] + 64]  # Short rows are slow to copy.
     while math.prod(_padded(size, reach)) > cells:
         axes = [axis for axis, length in enumerate(size) if length > max(4 * reach[axis], 1)]
         if not axes:
@@ -143,8 +139,14 @@ def _padded(shape: Sequence[int], reach: Sequence[int]) -> tuple[int, ...]:
     return tuple(length + 2 * halo for length, halo in zip(shape, reach, strict=True))
 
 
-def _along(axis: int, part: slice) -> Slices:
-    return (*[slice(None)] * axis, part)
+def _outside(box: Sequence[slice], shape: Sequence[int]) -> list[Slices]:
+    """Slabs that cover all of an array but the box."""
+    return [
+        (*[slice(None)] * axis, slice(start, stop))
+        for axis, (part, length) in enumerate(zip(box, shape, strict=True))
+        for start, stop in ((0, part.start), (part.stop, length))
+        if start < stop
+    ]
 
 
 class Scratch(threading.local):
