@@ -99,8 +99,13 @@ def test_axes_can_be_swapped_and_columns_left_unused(read):
     assert detections.iloc[0].to_dict() == {"time": 0, "y": 1, "x": 2, "z_2": "a"}
 
 
+def test_data_that_resembles_a_header_is_kept(read):
+    detections = read("radar,time,x,size\nradar,2024-02-13T12:00:01.25Z,,m\n").detections
+    assert detections[["sensor", "time", "size"]].to_numpy().tolist() == [["radar", NOON, "m"]]
+
+
 def test_lookalikes_are_only_carried(read):
-    heading = "time,x,y,timestamp,x_min,angle,range_bin,sensor_name"
+    heading = "time,x,y,timestamp,x_min,angle,range_bin,elevation"
     assert ",".join(read(f"{heading}\n1,2,3,4,5,6,7,8\n").detections) == heading
 
 

@@ -5,13 +5,14 @@ import json
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, pairwise
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
+from numpy.typing import NDArray
 
 from echotrack.errors import InputError
 from echotrack.formats.tables import names
@@ -64,10 +65,23 @@ def _fields(line: str, separator: str) -> list[str]:
 
 
 def find_layout(text: str, kind: names.Kind, given: Mapping[str, str]) -> Layout:
-    """The header is the first line that names the most known columns, with the separator that makes it do so."""
+    """Read the header, and any row of units under it."""
     head = text[:LONGEST_ROW]
     ends = list(islice(_line_ends(head), MOST_TITLE_ROWS + 2))
-    lines = [head[start:end] for start, end in zip([0, *ends], ends, strict=False)]
+    lines = [head[start:end] for start, end in pairwise([0, *ends])]
+    header = _header(lines, kind, given)
+    headings, skip = list(labels(pa.array(header.headings))), header.skip
+    if len(headings) > MOST_COLUMNS:
+        raise InputError(f"it has {len(headings):,} columns, and the limit is {MOST_COLUMNS:,}")
+    below = _fields(lines[skip], header.separator) if skip < len(lines) else []
+    if len(below) == len(headings) and _are_units(below):
+        headings, skip = list(map(names.with_unit, headings, below)), skip + 1
+    names.interpret(headings, kind, given)  # What the header lacks explains more than any fault in the rows.
+    return Layout(header.separator, headings, skip)
+
+
+def _header(lines: list[str], kind: names.Kind, given: Mapping[str, str]) -> Layout:
+    """The first line that names the most known columns, with the separator that makes it do so."""
     mapped = [names.words(heading) for heading in given.values() if heading]
 
     def known(fields: list[str]) -> int:
@@ -88,22 +102,13 @@ def find_layout(text: str, kind: names.Kind, given: Mapping[str, str]) -> Layout
             break
     if layout is None or not layout.headings:
         raise InputError("there is no table in it")
-    if len(layout.headings) > MOST_COLUMNS:
-        raise InputError(f"it has {len(layout.headings):,} columns, and the limit is {MOST_COLUMNS:,}")
-
-    headings, skip = layout.headings, layout.skip
-    below = _fields(lines[skip], layout.separator) if skip < len(lines) else []
-    if len(below) == len(headings) and _are_units(below):
-        headings, skip = list(map(names.with_unit, headings, below)), skip + 1
-    headings = list(labels(pa.array(headings)))
-    names.interpret(headings, kind, given)  # What the header lacks explains more than any fault in the rows.
-    return Layout(layout.separator, headings, skip)
+    return layout
 
 
 def _are_units(fields: list[str]) -> bool:
     spellings = ["".join(names.words(field)) for field in fields]
     has_units = bool(names.UNITS.intersection(spellings)) or not any(spellings)
-    return has_units and not any(spelling.isdigit() for spelling in spellings)
+    return has_units and not any(spelling[:1].isdigit() for spelling in spellings)
 
 
 def _fits(fields: list[str], following: list[str]) -> bool:
@@ -123,6 +128,21 @@ def parse(text: str, layout: Layout, first_row: int) -> pd.DataFrame:
     width = len(_fields(text.lstrip("\r\n")[: LONGEST_ROW // 16].partition("\n")[0], separator))
     if not (width == len(headings) + 1 or (width == len(headings) - 1 and not headings[-1])):
         width = len(headings)
+    table, rows = _read(text, separator, width, first_row)
+
+    keep = ~_every_cell_is(table, [""] * width) & ~_every_cell_is(table, headings)  # Joined files repeat the header.
+    table, rows = table.filter(keep), rows[keep]
+    filled = [column.null_count < len(table) for column in table.columns]
+    if any(filled[len(headings) :]):
+        raise InputError(f"the rows have {width} values, but the header names {len(headings)}")
+    used = [index for index, heading in enumerate(headings[:width]) if heading or filled[index]]
+    cells = table.select(used).to_pandas(types_mapper=pd.ArrowDtype)
+    cells.index, cells.columns = rows, [headings[index] for index in used]
+    return cells
+
+
+def _read(text: str, separator: str, width: int, first_row: int) -> tuple[pa.Table, NDArray[np.int64]]:
+    """The cells, and the number of each row. Comments are skipped, and any other row of the wrong width is refused."""
     numbered = [str(index) for index in range(width)]
     odd: list[pyarrow.csv.InvalidRow] = []
 
@@ -154,31 +174,22 @@ def parse(text: str, layout: Layout, first_row: int) -> pd.DataFrame:
             f"{row.text[:80]!r}. {cause}"
         ) from None
 
-    rows = first_row + np.delete(np.arange(len(table) + len(odd)), [row.number - 1 for row in odd])
+    rows = first_row + np.arange(len(table) + len(odd))
     if not len(table) or table.column(width - 1)[-1].is_valid:
-        raise InputError(f"row {first_row + len(table) + len(odd) - 1} opens a quote that is never closed")
-    keep = _holds_data(table, headings[0])
-    table, rows = table.filter(keep), rows[keep]
-    if width > len(headings) and table.column(width - 1).null_count < len(table):
-        raise InputError(f"the rows have {width} values, but the header names {len(headings)}")
-    used = [
-        index for index in range(min(width, len(headings))) if headings[index] or table[index].null_count < len(table)
-    ]
-    cells = table.select(used).to_pandas(types_mapper=pd.ArrowDtype)
-    cells.index, cells.columns = rows, [headings[index] for index in used]
-    return cells
+        raise InputError(f"row {rows[-1]} opens a quote that is never closed")
+    return table, np.delete(rows, [row.number - 1 for row in odd])
 
 
 def _is_filler(line: str, separator: str) -> bool:
     return line.lstrip().startswith("#") or not line.replace(separator, "").strip(" \t\r\n\x1a")
 
 
-def _holds_data(table: pa.Table, first_heading: str) -> np.ndarray:
-    """False for blank rows, and for the header again where files were joined."""
-    first = pc.utf8_trim_whitespace(table.column(0)).fill_null("")
-    keep = pc.not_equal(first, "")
-    blank = np.flatnonzero(pc.invert(keep))
-    holds_data = np.array(pc.and_(keep, pc.not_equal(first, first_heading)))
-    for column in table.take(blank).columns:
-        holds_data[blank] |= np.array(pc.not_equal(pc.utf8_trim_whitespace(column).fill_null(""), ""))
-    return holds_data
+def _every_cell_is(table: pa.Table, texts: list[str]) -> NDArray[np.bool_]:
+    """Which rows hold these texts, spaces aside."""
+    same = np.ones(len(table), bool)
+    for column, wanted in zip(table.columns, texts, strict=False):
+        if not same.any():
+            break
+        cells = column if same.all() else column.filter(same)
+        same[same.copy()] = np.asarray(pc.equal(pc.utf8_trim_whitespace(cells), wanted).fill_null(not wanted))
+    return same

@@ -139,6 +139,8 @@ def interpret(headings: Sequence[str], kind: Kind, given: Mapping[str, str]) -> 
     whole = next((pair for pair in POSITIONS if present.issuperset(pair)), None)
     # Beside a whole position, a lone "distance" or "angle" is something else.
     spare = {name for pair in POSITIONS if whole and not present.issuperset(pair) for name in pair}
+    if c.RANGE not in present:  # Then an "elevation" is more likely a height.
+        spare.add(c.ELEVATION)
     for name, candidates in rivals.items():
         exact = [index for index in candidates if headings[index].strip().lower() == name]
         if name in spare and not exact:

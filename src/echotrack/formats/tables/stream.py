@@ -30,8 +30,9 @@ def read_scans(stream: BufferedIOBase, options: TableOptions | None = None) -> I
             options = replace(options, **table.defaults)
             rows = table.detections
             if len(rows):
-                if rows[c.TIME].iloc[0] < latest - times.DAY / 2 and rows[c.TIME].iloc[0] < times.DAY:
-                    rows[c.TIME] += times.DAY * round((latest - rows[c.TIME].iloc[0]) / times.DAY)
+                first = rows[c.TIME].iloc[0]
+                if first < min(latest - times.DAY / 2, times.DAY):  # A time of day, and midnight has passed.
+                    rows[c.TIME] += times.DAY * round((latest - first) / times.DAY)
                 latest = rows[c.TIME].iloc[-1]
             rows = rows if held is None else pd.concat([held, rows], ignore_index=True)
             starts = np.flatnonzero(np.diff(rows[c.TIME], prepend=np.nan) != 0).tolist()

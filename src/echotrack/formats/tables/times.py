@@ -12,6 +12,10 @@ DAY = 86_400.0
 _EPOCH = (1e8, 7.3e9)  # seconds from 1970 to 1973 and to 2201
 _CLOCK = r"^(?P<h>\d{1,3}):(?P<m>[0-5]\d):(?P<s>[0-6]\d(?:\.\d*)?) ?(?P<half>[AaPp][Mm])?Z?$"
 _YEAR_LAST = r"^(\d\d?)[-/.](\d\d?)[-/.](\d{4})\b"
+_ZONE = r" ?(Z|UTC|GMT|[+-]\d\d(:?\d\d)?)"
+# Beyond ISO 8601, the forms that a lenient parser cannot get wrong.
+_DATE = r"(\d{4}-\d\d?-\d\d?|\d\d?[ -][a-z]+[ -]\d{4}|[a-z]+ \d\d?,? \d{4})"
+_WORDY = rf"(?i)^{_DATE}([ ,T]+\d\d?:\d\d(:\d\d(\.\d*)?)?( ?[AP]M)?({_ZONE})?)?$"
 
 
 def _is_spelt_out(column: pd.Series) -> bool:
@@ -35,7 +39,7 @@ def seconds(column: pd.Series, unit: float | None, decimal: str, dates: str | No
         elif day is None:
             values = past_midnight(_from_clock(column, cells))
         else:
-            values = _from_dates(day, tidy(day), dates) + _from_clock(column, cells)
+            values = _from_dates(day, tidy(day), dates) // DAY * DAY + _from_clock(column, cells)
     refuse(column, ~np.isfinite(values), "is not a time, and every row needs one")
     return values
 
@@ -76,10 +80,8 @@ def _from_numbers(column: pd.Series, unit: float | None, decimal: str) -> Floats
             refuse(column, [True], "has lost digits, as when a spreadsheet saves a long number. Export it again")
         refuse(column, [column.dtype == np.float32], "is float32, too coarse for a time since 1970. Use float64")
     values = values * unit if unit >= 1 else values / round(1 / unit)
-    is_time_of_day = (
-        0 <= values.min() < 60 and DAY - 60 < values.max() <= DAY and not (abs(values / DAY - 0.5) < 0.25).any()
-    )
-    return past_midnight(values) if is_time_of_day else values
+    meets_midnight = 0 <= values.min() < 60 and DAY - 60 < values.max() <= DAY
+    return past_midnight(values) if meets_midnight and (abs(values - DAY / 2) > DAY / 4).all() else values
 
 
 def _from_clock(column: pd.Series, cells: pa.Array) -> Floats:
@@ -113,17 +115,13 @@ def _year_first(column: pd.Series, cells: pa.Array) -> Floats:
             return _from_ticks(cells.cast(pa.timestamp("ns", zone)).to_pandas())
         except pa.ArrowInvalid:
             pass
-    zoned = matches(cells, r":\d\d(\.\d*)? ?(Z|UTC|GMT|[+-]\d\d(:?\d\d)?)$")
+    zoned = matches(cells, rf":\d\d(\.\d*)?{_ZONE}$")
     if zoned.any():
         refuse(column, ~zoned & matches(cells, ":"), "has no time zone, though other rows have")
     spelt = pc.replace_substring_regex(cells, " ?(UTC|GMT)$", "Z").to_pandas()
-    values = _from_ticks(
-        pd.to_datetime(spelt.where(matches(cells, r"^\d{4}")), format="ISO8601", utc=True, errors="coerce")
-    )
-    clock = r"([ ,T]+\d\d?:\d\d(:\d\d(\.\d*)?)?( ?[AP]M)? ?(Z|UTC|GMT|[+-]\d\d:?\d\d)?)?$"
-    wordy = np.isnan(values) & matches(
-        cells, r"(?i)^(\d{4}-\d\d?-\d\d?|\d\d?[ -][a-z]+[ -]\d{4}|[a-z]+ \d\d?,? \d{4})" + clock
-    )
+    dated = spelt.where(matches(cells, r"^\d{4}"))  # pandas would also take "now".
+    values = _from_ticks(pd.to_datetime(dated, format="ISO8601", utc=True, errors="coerce"))
+    wordy = np.isnan(values) & matches(cells, _WORDY)
     if wordy.any():
         values[wordy] = _from_ticks(pd.to_datetime(spelt[wordy], format="mixed", utc=True, errors="coerce"))
     return values
