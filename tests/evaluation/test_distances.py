@@ -42,8 +42,8 @@ def test_ospa_is_the_minimum_over_all_pairings(seed, estimates, extra, order, cu
     assert ospa(real, found, cutoff, order) == pytest.approx(expected)
 
 
-@pytest.mark.parametrize("cutoff", [0.001, 30, 5000])
-@pytest.mark.parametrize("sizes", [(400, 300), (300, 400)])
+@pytest.mark.parametrize("cutoff", [0.001, 20, 5000])
+@pytest.mark.parametrize("sizes", [(700, 600), (600, 700)])
 def test_large_sets_agree_with_a_dense_assignment(sizes, cutoff):
     found, real = point_sets(0, *sizes, side=1000)
     found[:20] = real[:20]  # A distance of zero must not be read as no edge.

@@ -55,6 +55,13 @@ def test_a_radar_with_no_angle_is_drawn_as_range_over_time():
     assert (path.x.tolist(), path.y.tolist()) == ([0, 1, 2], [5, 6, 7])
 
 
+def test_a_frame_with_no_units_shows_its_detections_by_cell():
+    cells = frame(np.ones((8, 8)), doppler=range(-4, 4), range=range(8))
+    cells["doppler"].attrs["units"] = "cells"
+    figure = report.frame(report.snapshot(cells), pd.DataFrame({"time": [0], "range_m": 5, "doppler_cell": -2}))
+    assert (figure.data[0].x, figure.data[0].y) == (5, -2)
+
+
 def test_a_moving_radar_s_frame_shows_tracks_from_where_it_is():
     detections = pd.DataFrame({"time": [0.0, 1], "x": 1010.0, "y": 0.0, "sensor_x": [1000.0, 1004], "sensor_y": 0.0})
     shot = report.snapshot(frame(np.ones((36, 20)), azimuth=np.arange(36) * 10, range=np.arange(20)), 1)

@@ -123,4 +123,7 @@ def test_a_saved_simulation_is_read_with_no_options(tmp_path, radar, output):
     peak = frame[frame.argmax(...)]
     expected = {"doppler": 5, "azimuth": 37, "range": 101 if radar == Scanning() else 100}
     assert all(peak[axis] == pytest.approx(expected[axis]) for axis in frame.dims)
+    if output == "frames" and radar == Fmcw():  # Its Doppler shift has not moved it in range.
+        before, after = frame.sel(doppler=5, range=[99, 101]).data
+        assert before == pytest.approx(after, rel=0.1)
     assert (recording.times.tolist(), recording.notes) == ([0, 1], [])

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.optimize import linear_sum_assignment
-from scipy.sparse import coo_array, eye_array, hstack
-from scipy.sparse.csgraph import min_weight_full_bipartite_matching
+from scipy.sparse import block_array, csr_array, eye_array, hstack
+from scipy.sparse.csgraph import connected_components, min_weight_full_bipartite_matching
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
@@ -15,6 +15,7 @@ from echotrack.errors import InputError
 from echotrack.geometry import Floats
 
 _MOST_DENSE_PAIRS = 250**2  # beyond this, finding the near pairs first is quicker
+_BATCH = 500  # estimates
 
 
 class Gospa(NamedTuple):
@@ -93,8 +94,17 @@ def _assign_near_pairs(
     found: Floats, real: Floats, cutoff: float, order: float
 ) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
     near = KDTree(found).sparse_distance_matrix(KDTree(real), cutoff, output_type="ndarray")
-    # Costs are raised by 1, as the solver reads 0 as no edge. Each estimate has a column of its own for staying alone.
-    costs = coo_array((1 + (near["v"] / cutoff) ** order, (near["i"], near["j"])), shape=(len(found), len(real)))
-    rows, columns = min_weight_full_bipartite_matching(hstack([costs, 2 * eye_array(len(found))], format="csr"))
-    paired = columns < len(real)
-    return rows[paired], columns[paired]
+    # Costs are raised by 1, as the solver reads 0 as no edge.
+    costs = csr_array((1 + (near["v"] / cutoff) ** order, (near["i"], near["j"])), shape=(len(found), len(real)))
+    # The solver's time grows as the square of its input, so it gets a few whole clusters at a time.
+    cluster = connected_components(block_array([[None, costs], [costs.T, None]]))[1][: len(found)]
+    batch = np.searchsorted(np.sort(cluster), cluster) // _BATCH
+    pairs = []
+    for rows in (np.flatnonzero(batch == each) for each in np.unique(batch)):
+        columns = np.unique(costs[rows].indices)
+        # Each estimate has a column of its own, for staying alone.
+        choices = hstack([costs[rows][:, columns], 2 * eye_array(len(rows))], format="csr")
+        row, column = min_weight_full_bipartite_matching(choices)
+        paired = column < len(columns)
+        pairs.append((rows[row[paired]], columns[column[paired]]))
+    return np.concatenate([rows for rows, _ in pairs]), np.concatenate([columns for _, columns in pairs])

@@ -50,7 +50,7 @@ def pfa_study(
     """
     asked = np.atleast_1d(np.asarray(detector.pfa if pfa is None else pfa, float))
     if not ((asked > 0) & (asked < 1)).all():
-        raise InputError(f"each pfa must lie between 0 and 1, not {pfa}")
+        raise InputError(f"each pfa must lie between 0 and 1, not {asked}")
     work = partial(_false_alarms, detector, partial(clutter_map, clutter, shape, correlation), asked)
     return pd.DataFrame({"asked": asked, **_rate("observed", spread(work, _seeds(seed, runs)))})
 

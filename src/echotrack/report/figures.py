@@ -1,7 +1,7 @@
 """The report's figures, for notebooks."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -19,7 +19,7 @@ from echotrack.report.timeline import Timeline
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
 
-Table = pd.DataFrame | None
+Table: TypeAlias = pd.DataFrame | None
 
 
 def plan(detections: Table = None, tracks: Table = None, truth: Table = None) -> "Figure":

@@ -46,7 +46,8 @@ class Player:
             kept = evenly(len(frames), len(kept) * 9 // 10)
         shown = Selection.of(run, scans[kept] if shots else scans_to_play(run))
 
-        figures, thinned = [], list(shown.thinned)
+        figures: list[Spec] = []
+        thinned = list(shown.thinned)
         if shots and shots[0].picture is not None:
             plane = views.frame_plane(shots[0], run)
             titles = {"Textbook CFAR": True, "echotrack": False} if len(run.comparison) else {plane.name: False}

@@ -33,7 +33,7 @@ def _layout(
 ) -> tuple[Indices, Indices, Extent]:
     """The cell under each pixel (−1 for none), the pixel over each cell, and the picture's edges."""
     angles = np.radians(azimuths)
-    compass = np.arange(_COMPASS) * (2 * np.pi / _COMPASS)
+    compass = np.linspace(0, 2 * np.pi, _COMPASS, endpoint=False)
     spoke_at = _nearest_spokes(angles, compass)
     corners_x, corners_y = to_xy([[max(near, 0)], [far]], np.append(compass[spoke_at >= 0], angles))
     left, bottom, top = corners_x.min(), corners_y.min(), corners_y.max()

@@ -79,7 +79,7 @@ def snapshot(
         raise InputError("a frame must be an xarray.DataArray with one or two axes, and not empty")
     axes = tuple(map(str, frame.dims))
     coordinates = [np.asarray(frame[axis], float) for axis in frame.dims]
-    cells = frame.variable if frame.ndim == 2 else frame.variable.set_dims(("row", *axes))
+    cells = (frame if frame.ndim == 2 else frame.expand_dims("row")).variable
     pooled, strongest = _shrink(cells)
 
     if threshold is None or callable(threshold):

@@ -47,7 +47,7 @@ def axis(theme: Theme, title: str, **more: Any) -> Spec:
         "zeroline": False,
         "automargin": True,
         "exponentformat": "none",
-        "hoverformat": ",.6~r",
+        "hoverformat": ",.2~f",
         **more,
     }
 

@@ -16,9 +16,10 @@ from echotrack.report.style import TRACKS
 
 SCAN, COLOUR = "scan", "colour"
 ROW, COLUMN = "row", "column"  # in an image
+DOPPLER_CELL = "doppler_cell"  # in place of range rate, where its unit is unknown
 EAST, NORTH = "east", "north"  # of the radar
 
-_PLACES = [c.SNR, c.X, c.Y, c.RANGE, c.RANGE_RATE, EAST, NORTH, ROW, COLUMN]
+_PLACES = [c.SNR, c.X, c.Y, c.RANGE, c.RANGE_RATE, EAST, NORTH, ROW, COLUMN, DOPPLER_CELL]
 _NUMBERS = [c.TIME, c.AZIMUTH, c.ELEVATION, c.SENSOR_X, c.SENSOR_Y, c.VX, c.VY, c.EXISTENCE, c.MOVING, *_PLACES]
 _EPOCH = (3e8, 1e10)  # s: times in this span are dates
 _MOST_OWN_TIMES = 500  # with no tracks to give the period, detections that each have their own time share this many
@@ -52,7 +53,8 @@ class Timeline:
         """`times` are those of the frames, if there were frames."""
         tables = [_numbers(detections), _numbers(comparison), _numbers(tracks, c.TRACK), _numbers(truth, c.TARGET)]
         scans, starts = _scans(tables[0], tables[2]) if times is None else _frames(tables[0], times)
-        origin = float(np.floor(scans[0])) if len(scans) and _EPOCH[0] < scans[0] < _EPOCH[1] else 0.0
+        first = min(scans.min(initial=np.inf), *(table[c.TIME].to_numpy().min(initial=np.inf) for table in tables[:3]))
+        origin = float(np.floor(first)) if _EPOCH[0] < first < _EPOCH[1] else 0.0
         sensor = tables[0].dropna(subset=[c.SENSOR_X, c.SENSOR_Y]).sort_values(c.TIME)
         tables = [_placed(table, sensor) for table in tables]
         for table in tables:

@@ -18,7 +18,7 @@ from echotrack.report import pictures
 from echotrack.report.selection import Selection
 from echotrack.report.snapshots import Snapshot
 from echotrack.report.style import GREY, RED, SCOPE, TRACKS, WHITE, Spec, axis, colorscale, dots, layout, line
-from echotrack.report.timeline import COLOUR, COLUMN, EAST, NORTH, ROW, SCAN, Timeline
+from echotrack.report.timeline import COLOUR, COLUMN, DOPPLER_CELL, EAST, NORTH, ROW, SCAN, Timeline
 
 _CROWD = 50  # in a scan: beyond this, marks shrink and labels go
 
@@ -58,7 +58,8 @@ def run_plane(run: Timeline, unit: str = "m") -> Plane:
 def frame_plane(shot: Snapshot, run: Timeline) -> Plane:
     across, up = pictures.axis_title(shot, 1), pictures.axis_title(shot, 0)
     if shot.axes[0] == "doppler":
-        return Plane("Range and Doppler", c.RANGE, c.RANGE_RATE, across, up, square=False)
+        doppler = DOPPLER_CELL if shot.units[0] == "cells" else c.RANGE_RATE
+        return Plane("Range and Doppler", c.RANGE, doppler, across, up, square=False)
     if shot.axes[0] == "azimuth":
         return Plane("Around the radar", EAST, NORTH, f"x ({shot.units[1]})", f"y ({shot.units[1]})")
     if shot.units[0] != "m" and run.detections[ROW].notna().any():
@@ -68,10 +69,11 @@ def frame_plane(shot: Snapshot, run: Timeline) -> Plane:
 
 def whole_run(plane: Plane, shown: Selection) -> Spec:
     """Everything that was detected and tracked, under the present scan."""
-    faint = {"hoverinfo": "skip", "opacity": 0.55, "play": {"role": "backdrop"}}
+    true_x, true_y = _broken(plane, shown.true_paths)
+    faint: Spec = {"hoverinfo": "skip", "opacity": 0.55, "play": {"role": "backdrop"}}
     data = [
         dots("All scans", *plane.points(shown.backdrop), GREY, 3, **faint),
-        line("Truth", *_broken(plane, shown.true_paths), WHITE, 1, "dot", hoverinfo="skip", opacity=0.7),
+        line("Truth", true_x, true_y, WHITE, 1, "dot", hoverinfo="skip", opacity=0.7),
         *_paths(plane, shown.paths, whole=True),
         _detections(plane, shown.detections, "This scan", WHITE),
         _heads(plane, shown.heads),

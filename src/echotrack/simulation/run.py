@@ -1,14 +1,15 @@
 """A scene run through its radar."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from echotrack.columns import TARGET, TIME
 from echotrack.errors import InputError
-from echotrack.radar.spectra import range_doppler, total_power
 from echotrack.simulation import measurements, signals
 from echotrack.simulation.motion import SCAN, fly
 from echotrack.simulation.scene import Fmcw, Scene
@@ -36,7 +37,7 @@ class Simulation:
     truth: pd.DataFrame
 
     def __repr__(self) -> str:
-        made = [f"{name} {self.arrays[name].shape}" for name in ("samples", "frames") if name in (self.arrays or ())]
+        made = [f"{name} {values.shape}" for name, values in (self.arrays or {}).items() if np.ndim(values) > 2]
         made += [] if self.detections is None else [f"{len(self.detections.dropna()):,} detections"]
         return f"<Simulation of {self.truth[TARGET].nunique():,} targets: {made[0]}>"
 
@@ -59,17 +60,12 @@ def simulate(scene: Scene, output: Output | None = None, seed: int | None = None
     if output == "detections":
         return Simulation(None, _with_empty_scans(measurements.detections(scene, echoes, rng), scene), truth)
 
-    rows = echoes.groupby(SCAN).indices
-    stack = np.empty(0)
+    receive: Callable[..., NDArray[Any]] = signals.scanning_power
+    if isinstance(radar, Fmcw):
+        receive = signals.fmcw_samples if output == "samples" else signals.fmcw_power
+    rows, stack = echoes.groupby(SCAN).indices, np.empty(0)
     for scan, clutter in enumerate(signals.clutter_returns(scene, rng)):
-        present = echoes.iloc[rows.get(scan, [])]
-        values: Any
-        if isinstance(radar, Fmcw):
-            values = signals.fmcw_samples(radar, present, clutter, rng)
-            if output == "frames":  # Range cell 0 is left out, as it holds only the converter's offset.
-                values = total_power(range_doppler(values, beat=True, keep_static=True))[:, 1:]
-        else:
-            values = signals.scanning_power(radar, present, clutter, rng)
+        values = receive(radar, echoes.iloc[rows.get(scan, [])], clutter, rng)
         stack = stack if scan else np.empty((scene.scans, *values.shape), values.dtype)
         stack[scan] = values
     starts = scene.times - scene.times[0]

@@ -152,7 +152,7 @@ class Fmcw(Radar):
 
     @property
     def chirp_period(self) -> float:
-        return speed_of_light / (4 * self.carrier_frequency * self.max_range_rate)
+        return float(speed_of_light) / (4 * self.carrier_frequency * self.max_range_rate)
 
     @property
     def row_step(self) -> float:
@@ -161,7 +161,7 @@ class Fmcw(Radar):
     @property
     def row_axis(self) -> Floats:
         """The range rate (m/s) of each row of a frame."""
-        return (np.arange(self.chirps) - self.chirps // 2) * self.row_step
+        return (np.arange(self.chirps, dtype=float) - self.chirps // 2) * self.row_step
 
 
 class Scanning(Radar):
@@ -183,7 +183,7 @@ class Scanning(Radar):
     @property
     def row_axis(self) -> Floats:
         """The azimuth (degrees) of each row of a frame."""
-        return np.arange(self.spokes) * self.row_step
+        return np.arange(self.spokes, dtype=float) * self.row_step
 
 
 def _fmcw_unless_said(radar: Any) -> Any:

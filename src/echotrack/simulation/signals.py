@@ -11,6 +11,7 @@ from scipy.constants import speed_of_light
 
 from echotrack import columns as c
 from echotrack.geometry import Floats, wrap_angle
+from echotrack.radar.spectra import range_doppler, total_power
 from echotrack.simulation.echoes import Complexes, noise, normal_field, phasor, unit_power, with_random_phase
 from echotrack.simulation.motion import AMPLITUDE
 from echotrack.simulation.scene import Fmcw, Patch, Scanning, Scene
@@ -77,6 +78,14 @@ def fmcw_samples(radar: Fmcw, echoes: pd.DataFrame, clutter: Returns, rng: np.ra
     fast = phasor((distance / radar.range_step + doppler) * sample / radar.ranges)
     gain = _HANN_LOSS * (radar.chirps * radar.ranges) ** 0.5
     return samples + np.tensordot(slow, fast * echoes[AMPLITUDE].to_numpy()[:, None] / gain, axes=(0, 0))
+
+
+def fmcw_power(radar: Fmcw, echoes: pd.DataFrame, clutter: Returns, rng: np.random.Generator) -> NDArray[np.float32]:
+    """Power shaped (Doppler, range), without range cell 0, which holds only the converter's offset."""
+    # A reader of frames cannot take the Doppler shift out of the beat, so it is taken out here.
+    shift = echoes[c.RANGE_RATE] / (2 * radar.max_range_rate) * radar.range_step
+    samples = fmcw_samples(radar, echoes.assign(**{c.RANGE: echoes[c.RANGE] - shift}), clutter, rng)
+    return total_power(range_doppler(samples, beat=True, keep_static=True))[:, 1:]
 
 
 def scanning_power(
