@@ -45,6 +45,8 @@ class Region:
         object.__setattr__(self, "ratio_db", tuple(map(float, self.ratio_db)))
         if len(self.ratio_db) != len(SCORES) or not all(np.diff(self.ratio_db) >= 0):
             raise InputError(f"A region's ratio_db must be {len(SCORES)} rising numbers")
+        if not (self.independent_cells >= 0 and self.echo_share <= 1):
+            raise InputError("A region's independent_cells must be a count, and its echo_share a share")
         if not all(0 < value < math.inf for value in (self.mean, self.width, self.references, self.level_variance)):
             raise InputError("A region's mean, width, references and level_variance must be positive")
 
@@ -57,12 +59,6 @@ class Region:
     def excess_db(self) -> float:
         """How far the threshold for a pfa of 1e-4 is above the mean power. In noise it is about 10 dB."""
         return float(np.interp(-special.ndtri(1e-4), SCORES, self.ratio_db)) - DECIBELS * math.log(self.mean)
-
-    @property
-    def kind(self) -> str:
-        if self.excess_db > 12:
-            return "spiky clutter"
-        return "noise-like clutter" if self.excess_db > 9 else "smoother clutter than noise, as from several looks"
 
 
 @lru_cache(maxsize=1024)
@@ -117,13 +113,11 @@ class LearntClutter:
         if not self.regions:
             return ["The data has no noise floor, so every echo in it is a hit and no false-alarm rate is claimed."]
         whole, parts = self.regions[0], self.regions[1:]
+        low, high = (f"{pick(part.excess_db for part in parts or [whole]):.0f}" for pick in (min, max))
         sentences = [
-            f"The data holds {whole.kind}: one cell in 10,000 is {whole.excess_db:.1f} dB over its mean, "
-            "against 9.6 dB in pure noise."
+            f"The data holds {self._summary}: one cell in 10,000 is {low if low == high else f'{low} to {high}'} dB "
+            "over the mean, against 10 dB in noise."
         ]
-        if parts:
-            low, high = (pick(part.excess_db for part in parts) for pick in (min, max))
-            sentences.append(f"In its {len(parts)} regions that figure goes from {low:.1f} to {high:.1f} dB.")
         if whole.echo_share >= 5e-4:
             sentences.append(f"{whole.echo_share:.1%} of the cells were set aside as echoes or their surroundings.")
         return [*sentences, f"The data supports a pfa down to {self.lowest_pfa:.0e}; lower ones are extrapolated."]
@@ -131,8 +125,13 @@ class LearntClutter:
     def __repr__(self) -> str:
         if not self.regions:
             return "LearntClutter(no noise floor)"
-        parts = f" in {len(self.regions) - 1} regions" if self.layout is not None else ""
-        return f"LearntClutter({self.regions[0].kind}{parts}, seen down to pfa {self.lowest_pfa:.0e})"
+        return f"LearntClutter({self._summary}, seen down to pfa {self.lowest_pfa:.0e})"
+
+    @property
+    def _summary(self) -> str:
+        excess = self.regions[0].excess_db
+        kind = "spiky" if excess > 12 else "noise-like" if excess > 9 else "smooth"
+        return f"{kind} clutter" + (f" in {len(np.unique(self.layout))} regions" if self.layout is not None else "")
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, LearntClutter) and self.to_dict() == other.to_dict()
@@ -158,6 +157,8 @@ class LearntClutter:
         """The reverse of `to_dict`."""
         try:
             if "fixed_threshold" in saved:
+                if not saved["fixed_threshold"] >= 0:
+                    raise ValueError("its fixed_threshold is not a power")
                 return cls(fixed_threshold=float(saved["fixed_threshold"]))
             first, *others = (Region(**region) for region in saved["regions"])
             if "layout" not in saved:

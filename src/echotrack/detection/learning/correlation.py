@@ -13,37 +13,33 @@ from echotrack.errors import InputError
 
 PAIRS = 2**14
 STILL_RISING = 1.12  # of the difference between cells, as the lag doubles
-LONGEST = {1: 256, 2: 8}  # correlation length, by the window's number of axes; 2 for more
-TRAIN = {1: (16, 16), 2: (3, 4)}  # cells, and further correlation lengths; (1, 1) for more axes
-TILE = 256  # cells
+# By the window's number of axes: the longest correlation followed, and `train` as cells plus correlation lengths.
+SCALES = {1: (256, 16, 16), 2: (8, 3, 4), 3: (2, 1, 1)}
+TILE, SMALLEST_TILE = 256, 16  # cells
 HIGH = 0.1  # the share of the cells that count as high
 TRIMMED_CHI_SQUARE = 0.438  # the mean of its lowest four fifths
 
 
 def choose_window(
-    sample: Sample, train: tuple[int, ...] | None, guard: tuple[int, ...] | None, wrap: tuple[bool, ...] | None
+    sample: Sample, train: tuple[int, ...] | None, guard: tuple[int, ...] | None, wrap: tuple[bool, ...]
 ) -> Window:
     """The window, with `train` and `guard` chosen from the clutter's correlation where they are None."""
-    wrap = wrap or (False,) * len(train or guard or "1")
-    if train is not None and guard is not None:
+    if train and guard:
         return Window(train, guard, wrap)
     ndim = len(wrap)
     sizes = sample.power.shape[-ndim:]
-    if math.prod(sizes) < 2:
-        raise InputError(
-            f"A window cannot be chosen for {math.prod(sizes)} cell(s): there are no neighbours to compare"
-        )
+    if math.prod(sizes) == 1 < sample.power.size:
+        raise InputError("The window slides along the last axis, which has one cell: transpose or flatten the input")
+    longest, fewest, lengths = SCALES[min(ndim, 3)]
     trains, guards = [], []
     for axis, size in enumerate(sizes):
-        length = correlation_length(sample.power, axis - ndim, min(LONGEST.get(ndim, 2), size // 8))
+        length = correlation_length(sample.power, axis - ndim, min(longest, size // 8))
         # Within this reach the window does not meet itself round a circle, and every cell has a reference cell.
-        room = (size - 1) // 2 if wrap[axis] else size // 2
-        guards.append(
-            guard[axis] if guard else min(2 * length, max(0, room - (train[axis] if train else 0)), room // 2)
-        )
-        cells, lengths = TRAIN.get(ndim, (1, 1))
-        wanted = min(cells + lengths * length, max(size // 4, 16))
-        trains.append(train[axis] if train else max(0, min(wanted, room - guards[-1])) if wrap[axis] else wanted)
+        room = max(size - 1, 0) // 2 if wrap[axis] else size // 2
+        taken = train[axis] if train and wrap[axis] else 0
+        guards.append(guard[axis] if guard else max(0, min(2 * length, room // 2, room - taken)))
+        most = min(max(size // 4, 16), max(0, room - guards[-1]) if wrap[axis] and size else math.inf)
+        trains.append(train[axis] if train else int(min(fewest + lengths * length, most)))
     return Window(tuple(trains), tuple(guards), wrap)
 
 
@@ -80,9 +76,10 @@ def scattered(size: int, count: int) -> NDArray[np.intp]:
 def clumping(log_ratio: NDArray[np.float32], histogram: Histogram) -> float:
     """How many cells count as one: the variance of the number of high cells in a tile, over that if independent."""
     rows, columns = log_ratio.shape[-2:]
-    height = min(rows, 4 if log_ratio.size < 40 * TILE else 8)
-    width = min(columns // 2, min(TILE, max(16, log_ratio.size // 40)) // max(height, 1))
-    if width * height < 16:
+    area = min(TILE, max(SMALLEST_TILE, log_ratio.size // 40))
+    height = min(rows, 8 if area == TILE else 4)
+    width = min(columns // 2, area // max(height, 1))
+    if width * height < SMALLEST_TILE:
         return 1.0
     frames = log_ratio.reshape(-1, rows, columns)[:, : rows // height * height, : columns // (2 * width) * 2 * width]
     pairs = frames.reshape(len(frames), rows // height, height, -1, 2, width).swapaxes(2, 3)

@@ -19,20 +19,25 @@ LONGEST_ECHO = 24  # cells, on average, in data without a noise floor
 def extended(
     log_ratio: NDArray[np.float32], parts: list[Histogram], labels: NDArray[np.uint8] | int, margin: tuple[int, ...]
 ) -> NDArray[np.bool_] | None:
-    """The extended echoes, their skirts, and what lies within `margin` of them along the last axes. None if none.
-
-    `parts[labels]` is the histogram of each cell's region. Lone bright cells are left, for the fit to weigh.
-    """
+    """The `groups` of cells that are too bright for clutter. `parts[labels]` is the histogram of each cell's region."""
     limits = np.array([(_too_bright(part), part.exceeded_by(0.5) + SKIRT * part.width) for part in parts], np.float32)
     if np.isinf(limits[:, 0]).all():
         return None
-    bright, axes = log_ratio > limits[labels, 0], tuple(range(-len(margin), 0))
+    return groups(log_ratio > limits[labels, 0], log_ratio > limits[labels, 1], margin)
+
+
+def groups(bright: NDArray[np.bool_], skirt: NDArray[np.bool_], margin: tuple[int, ...]) -> NDArray[np.bool_] | None:
+    """Bright cells that their skirts join into groups, and all within `margin` of them along the last axes.
+
+    None if there are no groups, or if most bright cells stand alone, as point targets and the spikes of clutter do.
+    """
+    axes = tuple(range(-len(margin), 0))
     lines = [np.moveaxis(bright, axis, 0) for axis in axes]
     if sum(np.count_nonzero(line[1:] & line[:-1]) for line in lines) <= np.count_nonzero(bright) / 4:
         return None
     neighbours = np.zeros((3,) * bright.ndim, bool)
     neighbours[(1,) * (bright.ndim - len(axes))] = ndimage.generate_binary_structure(len(axes), 1)
-    blobs, count = ndimage.label(bright | (log_ratio > limits[labels, 1]), neighbours)
+    blobs, count = ndimage.label(bright | skirt, neighbours)
     echoes = np.bincount(blobs[bright], minlength=count + 1) >= FEWEST_BRIGHT
     if not echoes.any():
         return None

@@ -12,10 +12,9 @@ from echotrack.detection.learning.histogram import Histogram
 from echotrack.detection.learning.ratios import Ratios
 from echotrack.detection.learning.splitting import FEWEST_CELLS, SHARES, Part, split
 
-NEGLIGIBLE = np.array(
-    [0.06, 0.03, 0.03]
-)  # widths, at SHARES. In the tail that is 25% in the false-alarm rate of noise.
-QUANTILE_ERRORS = np.array([1.4, 1.3, 1.8])  # widths, at SHARES, times the root of the number of cells
+# Of the log ratios at SHARES, in widths: what does not matter, and the error times the root of the number of cells.
+NEGLIGIBLE = np.array([0.06, 0.03, 0.03])  # In the tail, that is 25% in the false-alarm rate of noise.
+QUANTILE_ERRORS = np.array([1.4, 1.3, 1.8])
 LONG_ROWS = 16  # for a window that does not span rows
 CROWDED = 0.1  # the share of a part that is extended echoes
 LUMPY = 2.0  # how many times likelier than chance a high cell is near another
@@ -56,30 +55,29 @@ def _is_clutter(part: Part, ratios: Ratios, clean: Ratios, long: tuple[int, ...]
     """Echoes are lumpy in space or persist in time. A ridge of clutter may be as bright, but it is even."""
     brighter = BRIGHTER**clean.histogram.width
     narrow = [axis for axis in range(2)[-ratios.window.ndim :] if part.shape[axis] < long[axis]]
-    peaks = [axis for axis in narrow if _contrast(ratios.power, axis, *part.runs, long[axis] // 2) > brighter]
+    peaks = [axis for axis in narrow if _contrast(ratios.power, axis, part.runs, long[axis] // 2) > brighter]
     if not peaks:
         left = np.count_nonzero(np.isfinite(clean.log_ratio[..., *part.runs]))
-        return left > (1 - CROWDED) * part.histogram.cells or _is_even(part, ratios)
+        return int(left) > (1 - CROWDED) * part.histogram.cells or _is_even(part, ratios)
     if ratios.window.ndim == 1 or math.prod(ratios.power.shape[:-2]) < FEWEST_FRAMES or not _is_even(part, ratios):
         return False
     # A wall may be even too, but it is not spiky, and does not run across the frame.
-    axis, strip = peaks[0], [slice(None), slice(None)]
-    strip[axis] = part.runs[axis]
-    tails = [np.diff(some.exceeded_by([0.5, HIGH]))[0] for some in (part.histogram, clean.histogram)]
-    return bool(tails[0] > SPIKIER * tails[1]) or _contrast(ratios.power, axis, *strip, long[axis] // 2, 0.5) > brighter
+    own, others = (np.ptp(some.exceeded_by([0.5, HIGH])) for some in (part.histogram, clean.histogram))
+    axis, (rows, columns) = peaks[0], part.runs
+    full_length = (slice(None), columns) if axis else (rows, slice(None))
+    return bool(own > SPIKIER * others) or _contrast(ratios.power, axis, full_length, long[axis] // 2, 0.25) > brighter
 
 
-def _contrast(power: NDArray[Any], axis: int, rows: slice, columns: slice, side: int, rank: float = 0.75) -> float:
+def _contrast(power: NDArray[Any], axis: int, runs: tuple[slice, slice], side: int, rank: float = 0.75) -> float:
     """How much brighter a strip is than the brighter of its sides along `axis`, at a quantile of each."""
-    across, along = (columns, rows) if axis else (rows, columns)
-    lines = np.moveaxis(power, axis - 2, -1)[..., along, :]
+    lines = np.moveaxis(power, axis - 2, -1)[..., runs[1 - axis], :]
 
     def typical(start: int, stop: int) -> float:
         strip = lines[..., max(start, 0) : stop]
         cells = strip.flat[scattered(strip.size, 1000)]
         return float(np.quantile(cells[cells > 0], rank)) if (cells > 0).any() else sys.float_info.min
 
-    start, stop = across.start, across.stop
+    start, stop = runs[axis].start, runs[axis].stop
     # Power may well fall steeply over the first cells of range.
     before = typical(start - side, start) if start else 2 * typical(stop, stop + 1)
     return typical(start, stop) / max(before, typical(stop, stop + side))

@@ -36,39 +36,40 @@ def split(frames: NDArray[np.float32], whole: Histogram, clump: float, long: tup
 
     Each part stays as `long` as that along one axis at least, so that a target that stands still never gets one.
     """
-    *_, height, width = frames.shape
+    count, height, width = frames.shape
     if (fold := width // MOST_COLUMNS) > 1:
         # A long series need not be cut to the very cell, so neighbouring columns become frames of one column.
-        folded = frames[..., : width // fold * fold].reshape(len(frames), height, -1, fold).transpose(0, 3, 1, 2)
-        parts = split(folded.reshape(-1, *folded.shape[2:]).copy(), whole, clump, (long[0], 1 + long[1] // fold))
-        end = {width // fold: width}
-        return [
-            Part((rows, slice(run.start * fold, end.get(run.stop, run.stop * fold))), histogram)
-            for (rows, run), histogram in parts
-        ]
-    waiting = deque([Part((slice(0, height), slice(0, width)), whole)])
-    parts = []
+        folded = frames[..., : width // fold * fold].reshape(count, height, -1, fold).transpose(0, 3, 1, 2)
+        parts = split(folded.reshape(count * fold, height, -1).copy(), whole, clump, (long[0], 1 + long[1] // fold))
+        columns = np.r_[0 : width // fold * fold : fold, width].tolist()
+        return [Part((rows, slice(columns[run.start], columns[run.stop])), cells) for (rows, run), cells in parts]
+
+    waiting, parts = deque([Part((slice(0, height), slice(0, width)), whole)]), []
     while waiting and len(waiting) + len(parts) < MOST_PARTS:
         part = waiting.popleft()
-        (rows, columns), cuts = part.runs, []
-        levels = part.histogram.exceeded_by(SHARES).astype(np.float32)
-        tallies = _tally(frames, rows.start, rows.stop, columns.start, columns.stop, levels)
-        running = [tally.cumsum(axis=1, dtype=np.int64).T.copy() for tally in tallies]
-        # In a few lines cut out of a frame, unevenness is the profile of a ridge.
-        fewest = 4 if part.histogram is whole else CHUNKS
-        chance = max([clump, *(_unevenness(totals) for totals in running if len(totals) > fewest)])
-        for axis, totals in enumerate(running):
-            shortest = 1 if part.shape[1 - axis] >= long[1 - axis] else long[axis]
-            cuts.append((*_oddest_strip(totals, FEWEST_CELLS * clump, shortest), axis))
-        score, start, stop, axis = max(cuts)
-        if score < SIGNIFICANT * chance:
+        if pieces := _cut(frames, part, clump, long):
+            waiting.extend(Part(runs, histograms(frames[:, *runs])[0]) for runs in pieces)
+        else:
             parts.append(part)
-            continue
-        for ends in pairwise(sorted({0, start, stop, part.shape[axis]})):
-            run = slice(*(part.runs[axis].start + end for end in ends))
-            runs = (rows, run) if axis else (run, columns)
-            waiting.append(Part(runs, histograms(frames[:, *runs])[0]))
     return [*parts, *waiting]
+
+
+def _cut(frames: NDArray[np.float32], part: Part, clump: float, long: tuple[int, ...]) -> list[tuple[slice, slice]]:
+    """The part's oddest strip and what lies on each side of it, or nothing if chance explains the difference."""
+    (rows, columns), levels = part.runs, part.histogram.exceeded_by(SHARES).astype(np.float32)
+    tallies = _tally(frames, rows.start, rows.stop, columns.start, columns.stop, levels)
+    running = [tally.cumsum(axis=1, dtype=np.int64).T.copy() for tally in tallies]
+    shortest = [1 if part.shape[1 - axis] >= long[1 - axis] else long[axis] for axis in (0, 1)]
+    strips = [(*_oddest_strip(running[axis], FEWEST_CELLS * clump, shortest[axis]), axis) for axis in (0, 1)]
+    score, start, stop, axis = max(strips)
+
+    # In a few lines cut out of a frame, unevenness is the profile of a ridge.
+    fewest = 4 if part.shape == frames.shape[1:] else CHUNKS
+    chance = max([clump, *(_unevenness(totals) for totals in running if len(totals) > fewest)])
+    if score < SIGNIFICANT * chance:
+        return []
+    ends = [part.runs[axis].start + end for end in sorted({0, start, stop, part.shape[axis]})]
+    return [(rows, slice(*run)) if axis else (slice(*run), columns) for run in pairwise(ends)]
 
 
 def _unevenness(totals: NDArray[np.int64]) -> float:
@@ -124,4 +125,4 @@ def _chi_square(some: NDArray[np.int64], whole: NDArray[np.int64]) -> float:
         if kind < 3:
             seen, overall = seen - some[kind + 1], overall - whole[kind + 1]
         score += (seen - share * overall) ** 2 / (overall + 1)
-    return score / (share * (1 - share))
+    return score / (share * (1 - share))  # type: ignore[no-any-return]

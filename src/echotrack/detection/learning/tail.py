@@ -20,6 +20,7 @@ BIN_EDGES = 2.5 * np.expm1(0.05 * np.arange(60))  # in widths above the median
 
 # The parameters are ln P(z > 0), ln a, ln c and logit ξ. The prior has a sharp peak at noise, and a broad base.
 PEAK, BASE = np.array([0.05, 0.1, 0.05, 0.4]), np.array([0.4, 0.4, 0.3, 1.5])
+NOISE_MEDIAN = 0.21  # of ln(cell / geometric mean)
 BASE_PENALTY = 3.0
 NUDGE = 1e-5
 NUDGES = np.vstack([np.zeros(4), NUDGE * np.eye(4)])
@@ -62,7 +63,8 @@ def fit_tail(histogram: Histogram, clumping: float, references: float) -> Tail:
     # The quartiles of a few cells say little, and with none the answer is the prior.
     independent = histogram.cells / clumping
     trust = independent / (independent + 8)
-    median, width = trust * float(histogram.exceeded_by(0.5)), histogram.width**trust
+    median = trust * float(histogram.exceeded_by(0.5)) + (1 - trust) * NOISE_MEDIAN
+    width = histogram.width**trust
     edges = median + width * BIN_EDGES
     above = histogram.share_above(edges) if histogram.cells else np.zeros_like(edges)
     used = np.count_nonzero(above) + 3

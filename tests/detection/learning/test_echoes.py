@@ -1,0 +1,95 @@
+"""What is an echo stays an echo, however much of the frame it fills and however long it stays."""
+
+import numpy as np
+import pytest
+from scipy import ndimage
+
+import echotrack as et
+from benchmarks import clutter_scenes as scenes
+from echotrack import formats
+
+PLANE = (False, False)
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.mark.parametrize("frames", [1, 10])
+@pytest.mark.parametrize("steady", [False, True])
+def test_walls_and_parked_cars_are_not_clutter(frames, steady, rng):
+    power, echo = scenes.noise(rng, (frames, 200, 300)), np.zeros((200, 300), bool)
+    things = np.s_[100:180, 200:203], np.s_[50:53, 50:200], np.s_[20:26, 250:262], np.s_[140:143, 60:63]
+    for thing in things:
+        echo[thing] = True
+    power[:, echo] += 1000 * (1 if steady else scenes.noise(rng, power[:, echo].shape))
+    hits = et.detect(power, 1e-4, wrap=PLANE).mask
+    assert all(hits[:, *thing].mean() > 0.8 for thing in things)
+    assert hits[:, ~echo].mean() < 4e-4
+
+
+def test_a_street_of_echoes_of_every_strength_does_not_raise_the_threshold(rng):
+    shape = (400, 600)
+    peaks = np.where(rng.random(shape) < 0.003, 10 ** rng.uniform(0, 5, shape), 0)
+    echoes = ndimage.maximum_filter(peaks, (5, 7))
+    threshold = et.detect(scenes.noise(rng, shape) * (1 + echoes), 1e-4, wrap=PLANE).threshold
+    assert (echoes > 0).mean() > 0.09
+    assert 10 * np.log10(np.median(threshold)) < 16  # It is 9.6 dB in noise alone, and 50 if they are the tail.
+
+
+@pytest.mark.parametrize("column", [0, 500])
+@pytest.mark.parametrize("wrap", [False, PLANE])
+def test_a_target_at_one_range_in_every_row_is_found(column, wrap, rng):
+    power = scenes.noise(rng, (512, 1024))
+    power[:, column] += 100
+    assert et.detect(power, 1e-4, wrap=wrap).mask[:, column].mean() > 0.99
+
+
+def test_a_ship_that_is_large_against_its_chip_is_found(rng):
+    ship = np.zeros((33, 33))
+    ship[9:24, 15:18] = 300
+    for _ in range(10):
+        hits = et.detect(scenes.looks(4, rng, ship.shape) * (1 + ndimage.gaussian_filter(ship, 1)), wrap=PLANE).mask
+        assert hits[ship > 0].mean() > 0.5
+        assert not hits[ndimage.gaussian_filter(ship, 1) < 0.5].any()
+
+
+@pytest.mark.parametrize(("scale", "empty"), [("power", 0), ("db", 0), ("amplitude", 3)])
+def test_without_a_noise_floor_every_echo_is_a_hit_and_no_rate_is_claimed(scale, empty, rng):
+    echo = ndimage.binary_dilation(rng.random((200, 300)) < 0.002, iterations=3)
+    video = np.where(echo, rng.integers(4, 16, echo.shape), empty).astype(np.uint8)
+    hits = et.detect(video, wrap=(True, False), scale=scale)
+    assert np.array_equal(hits.mask, echo)
+    assert np.isnan(hits.p_value).all()
+    assert "no noise floor" in repr(hits.detector)
+    assert "no false-alarm rate" in repr(hits.detector.calibration(video))
+
+
+def test_the_person_is_found_all_through_the_walk(recordings):
+    walk = formats.open(recordings / "infineon" / "walk")
+    frames = np.stack([walk.frame(index).values for index in range(len(walk))])
+    hits = et.detect(frames, 1e-4, wrap=walk.wrap).mask
+    strongest = np.nanargmax(frames.reshape(len(frames), -1), axis=1)
+    assert hits.reshape(len(frames), -1)[np.arange(len(frames)), strongest].all()
+    assert hits[:, :10].mean() < 5e-4  # Nobody walks that fast.
+
+
+def test_both_movers_are_found_in_one_frame(recordings):
+    samples = np.load(recordings / "ti" / "two_movers.npy") * np.hanning(128) * np.hanning(128)[:, None, None]
+    power = (np.abs(np.fft.fft2(samples, axes=(0, 2))) ** 2).sum(axis=1)
+    hits = et.detect(power, wrap=(True, False)).mask
+    assert hits[7, 60]
+    assert hits[-6, 61]
+    assert not hits[20:-20].any()
+
+
+def test_the_marine_radar_has_no_noise_floor(recordings):
+    turn = np.load(recordings / "marine" / "halo.npz")["frames"][3]
+    assert np.array_equal(et.detect(turn, wrap=(True, False)).mask, turn > 0)
+
+
+def test_nearly_every_real_ship_is_found(recordings):
+    chips = [formats.open(path).frame(0).values for path in sorted((recordings / "sar").glob("*.tif"))]
+    middles = [et.detect(chip, wrap=PLANE).mask[(slice(len(chip) // 4, -len(chip) // 4),) * 2] for chip in chips]
+    assert sum(middle.any() for middle in middles) >= 120
