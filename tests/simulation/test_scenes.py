@@ -104,6 +104,7 @@ def test_a_file_is_the_same_as_python(tmp_path):
         ("[[clutter]]\nrange_m = [9, 1]", "lower end"),
         ("[radar]\nspokes = 9", "no key 'spokes'"),
         ("scans = 0", "scans: it should be"),
+        ("", "empty"),
         ("scans = ", "scene.toml"),
         ("scans = 1000000", "past the limit"),
     ],

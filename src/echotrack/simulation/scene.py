@@ -215,7 +215,9 @@ class Scene(Part):
 def read_scene(path: Path | str) -> Scene:
     """The scene in a TOML file."""
     try:
-        return Scene(**tomllib.loads(Path(path).read_text(encoding="utf-8-sig")))
+        if not (values := tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))):
+            raise InputError("it is empty")
+        return Scene(**values)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
     except UnicodeError as error:
