@@ -100,7 +100,7 @@ def tiles(shape: tuple[int, ...], window: Window, cells: int, margins: Margins |
 def _cut(shape: Sequence[int], reach: Sequence[int], cells: int) -> list[Slices]:
     """Halve an array again and again, along the axis whose halo costs least."""
     size = [max(length, 1) for length in shape]
-    cost = [*reach[:-1], reach[-1] + 64]  # Short rows are slow to copy.
+    cost = [*reach[:-1], reach[-1] + 16]  # Short rows are slow to copy.
     while math.prod(_padded(size, reach)) > cells:
         axes = [axis for axis, length in enumerate(size) if length > max(4 * reach[axis], 1)]
         if not axes:
