@@ -66,6 +66,7 @@ class TrackerOptions:
     tail: Annotated[float, Ge(0), Le(0.5)] | None = option(
         "How heavy the tails of the errors are: 0 for Gaussian, or one over Student's degrees of freedom."
     )
+    strength_memory: Chance | None = option("The correlation of a detection's strength with its object's recent ones.")
     extent: NonNegative | None = option("Standard deviation of an object's extra echoes about it (m).")
     death: Chance | None = option("Probability that an object ends in a period.")
     brief_ratio: NonNegative | None = option("Echoes that last a few scans, such as waves, for each new object.")

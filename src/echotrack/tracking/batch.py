@@ -15,7 +15,7 @@ from echotrack.tracking.parameters import as_settings, given_parameters
 from echotrack.tracking.scans import find_timing
 from echotrack.tracking.scene import Scene
 from echotrack.tracking.smoothing import advance, smooth
-from echotrack.tracking.state import CONFIRMED, NONE, STEADY, History, Integers
+from echotrack.tracking.state import CONFIRMED, NONE, STEADY, Flags, History, Integers
 
 
 class Tracking(NamedTuple):
@@ -58,7 +58,16 @@ def track(detections: pd.DataFrame, options: TrackerOptions | None = None) -> Tr
         notes.append(f"There are no tracks: {reason if len(np.unique(found.time)) > 1 else 'that takes two scans'}.")
     if repeated := int(found.found[serial].sum() - found.found.sum()):
         notes.append(f"{repeated:,} detections repeat another exactly, and were used once.")
-    return Tracking(tracks, detections.assign(**{c.TRACK: pd.arrays.IntegerArray(number, untracked)}), learnt, notes)
+    return Tracking(tracks, _labelled(detections, number, untracked), learnt, notes)
+
+
+def _labelled(table: pd.DataFrame, number: Integers, untracked: Flags) -> pd.DataFrame:
+    """A `track` column of the table's own is kept under another name."""
+    name = f"input_{c.TRACK}"
+    while name in table.columns:
+        name = f"input_{name}"
+    table = table.rename(columns={c.TRACK: name}) if c.TRACK in table.columns else table
+    return table.assign(**{c.TRACK: pd.arrays.IntegerArray(number, untracked)})
 
 
 def _causally(detections: Detections, reader: Reader) -> tuple[list[output.Columns], Integers, dict[str, Any]]:
@@ -108,7 +117,9 @@ def _smoothly(detections: Detections, reader: Reader) -> tuple[list[output.Colum
     time = times[history.scan]
     if timing.window:
         advance((0,) * len(reader.axes), history, time - scene.scans.time[history.scan])
-    table = output.track_columns(history, time, row_number[shown], existence[shown], reader, parameters, detections)
+    table = output.track_columns(
+        history, time, row_number[shown], existence[shown], reader, scene, parameters, detections
+    )
     return [table], number, as_settings(parameters, given)
 
 
@@ -125,7 +136,7 @@ def _track_apart(table: pd.DataFrame, frames: Integers, options: TrackerOptions)
     note = "Radars whose sites are not given were tracked apart, each with its own origin and its own learnt settings."
     return Tracking(
         pd.concat(tracks).sort_values([c.TIME, c.TRACK], ignore_index=True),
-        table.assign(**{c.TRACK: pd.arrays.IntegerArray(number, untracked)}),
+        _labelled(table, number, untracked),
         {},
         [note],
     )

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 from scipy.spatial import KDTree
+from scipy.special import ndtri
 
 from echotrack.geometry import Floats
 from echotrack.tracking.detections import Detections
@@ -52,6 +53,9 @@ class Survey:
             for weights in (1 - detections.clutter, detections.clutter)
         )
         self._evidence = LEAST_EVIDENCE + (1 - LEAST_EVIDENCE) * objects / clutter
+        scores = ndtri(np.cumsum(objects) - objects / 2)
+        # A few bins cannot stand for a normal law.
+        self._loudness = scores / np.sqrt(objects @ scores**2) if objects.max() < 0.35 else scores * np.nan
 
         rates = self._alias(detections.range_rate)
         self._rate_edges, bins, known = _bins(rates)
@@ -61,21 +65,21 @@ class Survey:
         counts = counts + (BINS + 0.1 * counts.sum()) * widths / widths.sum()
         self._rate_density = counts / counts.sum() / widths
 
-    def crowding(self, detections: Detections) -> Floats:
-        """The density of clutter at each detection, over its mean."""
-        crowding = np.ones(len(detections.time))
+    def crowding(self, offset: Floats) -> Floats:
+        """The density of clutter at these places, over its mean."""
+        crowding = np.ones(len(offset))
         if self._tree is not None and self.patchiness:
-            crowding += self.patchiness * (self._map((detections.position - detections.place)[:, :2]) - 1)
-        return np.where(np.isnan(detections.position[:, -1]), self.height * crowding, crowding)
+            crowding += self.patchiness * (self._map(offset[:, :2]) - 1)
+        return np.where(np.isnan(offset[:, -1]), self.height * crowding, crowding)
 
-    def evidence(self, detections: Detections) -> Floats:
-        """How much likelier each detection's strength is from an object than from clutter."""
-        strength = detections.strength
-        return np.where(np.isnan(strength), 1.0, self._evidence[np.searchsorted(self._strength_edges, strength)])
+    def strength(self, strength: Floats) -> tuple[Floats, Floats]:
+        """How much likelier each is from an object than from clutter, and its normal score among objects'."""
+        bins, unknown = np.searchsorted(self._strength_edges, strength), np.isnan(strength)
+        return np.where(unknown, 1.0, self._evidence[bins]), np.where(unknown, np.nan, self._loudness[bins])
 
-    def rate_density(self, detections: Detections) -> Floats:
-        """The density of each detection's range rate among clutter."""
-        return np.asarray(self._rate_density[np.searchsorted(self._rate_edges, self._alias(detections.range_rate))])
+    def rate_density(self, range_rate: Floats) -> Floats:
+        """The density of each among clutter."""
+        return np.asarray(self._rate_density[np.searchsorted(self._rate_edges, self._alias(range_rate))])
 
     def _alias(self, rates: Floats) -> Floats:
         limit = self.max_range_rate

@@ -70,7 +70,7 @@ class Reader:
         if options.ignore and len(self.axes) == 1:
             raise InputError("areas to ignore need detections with x and y, or range and azimuth")
         self.placed = has(c.RANGE) or has(c.RANGE_RATE) or has(c.SENSOR_X, c.SENSOR_Y)
-        self.has_range_rate = has(c.RANGE_RATE)
+        self.has_range_rate, self.has_strength = has(c.RANGE_RATE), has(c.SNR) or has(c.P_VALUE)
         self.sensors: list[str] = []
         self._latest: dict[int, Floats] = {}  # each sensor's time, place and velocity
         self._rows, self._clock = 0, -np.inf

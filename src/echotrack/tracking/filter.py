@@ -133,7 +133,7 @@ def _run(
         if sensor.exclusion > 0:
             exclude(tracks, count, s, pairs, first, verdicts)
         log_sum += _associate(tracks, scans, scan, model, pairs, first, miss, verdicts)
-        stages.update(axes, tracks, count, scans, scan, sensor, model, pairs, first, miss)
+        stages.update(axes, tracks, count, scans, context, scan, sensor, model, pairs, first, miss)
         count = stages.give_birth(axes, tracks, count, scans, context, scan, sensor, model, verdicts)
         rows = stages.record(axes, tracks, count, scan, model, pairs, first, verdicts, history, rows, least)
         count = stages.prune(axes, tracks, count, model)

@@ -23,11 +23,9 @@ from echotrack.tracking.state import (
     Verdicts,
 )
 
-# A gate reaches to where the existence times the density, relative to its peak, falls to this.
-GATE_LEVEL = 3e-6
-# Until a track is confirmed, it ends sooner: where that product falls to this share of the density of new objects.
-GATE_BIRTHS = 0.1
-DIFFUSE = 1.0  # and there is no gate if even the peak is under this share
+# A gate ends where the track's expected density of detections falls to the largest of these: a share of its peak,
+# a share of the clutter's density and, until it is confirmed, a share of the density of new objects.
+GATE_LEVEL, GATE_CLUTTER, GATE_BIRTHS = 3e-6, 3e-3, 0.1
 FLICKERING_PD = 0.3  # as a share of pd
 # The likelihood ratios of an identity that is, and is not, the track's. Identities can be garbled.
 SAME_IDENTITY, OTHER_IDENTITY = 1e2, 1e-8
@@ -80,7 +78,11 @@ def gate(
         detectable *= next_in_view(sensor, tracks.in_view[i, scans.sensor[scan]])
         first[i], miss[i] = size, 1 - detectable
         confirmed = total_existence(tracks.existence, i) > CONFIRMED
-        births = 0.0 if confirmed else sensor.birth_density * tracks.crowding[i] * model.height
+        births = 0.0 if confirmed else model.haste * sensor.birth_density * tracks.crowding[i] * model.height
+        edge = max(
+            GATE_BIRTHS * births,
+            model.haste * GATE_CLUTTER * sensor.clutter_density * tracks.crowding[i] * model.height,
+        )
 
         # Each mode's gate is a circle in the plane, and one box holds them all.
         low_x, high_x, low_y, high_y = math.inf, -math.inf, math.inf, -math.inf
@@ -89,11 +91,9 @@ def gate(
             spread[mode] = tracks.inflation[i] * _spread(
                 axes, mean, tracks.factor[i, mode], place, lag, sensor, model, mode
             )
-            flat = births * (2 * math.pi * spread[mode] if d > 1 else math.sqrt(2 * math.pi * spread[mode]))
-            level = max(GATE_LEVEL, GATE_BIRTHS * flat)
-            reach[mode] = (
-                spread[mode] * _width(level / share, model.tail) if share > max(level, DIFFUSE * flat) else 0.0
-            )
+            area = 2 * math.pi * spread[mode] if d > 1 else math.sqrt(2 * math.pi * spread[mode])
+            level = max(GATE_LEVEL, edge * area)
+            reach[mode] = spread[mode] * _width(level / share, model.tail) if share > max(level, births * area) else 0.0
             reach[mode] = max(reach[mode], sensor.exclusion**2 if confirmed else 0.0)
             if reach[mode] > 0:
                 half = math.sqrt(reach[mode]) + lag * max(abs(mean[d]), abs(mean[d + y]))
@@ -216,6 +216,11 @@ def _weigh(
             density = math.exp(-distance / (2 * spread[mode])) / math.sqrt(2 * math.pi * spread[mode]) ** seen
             # Limbs and wheels: an extra echo is as likely to have another range rate as the same.
             extra += tracks.mode[i, mode] * density * (1 + by_rate) / 2
+    memory, loudness = model.strength_memory, context.loudness[j]
+    surprise = loudness - memory * tracks.loudness[i]
+    if weight > 0 and not math.isnan(surprise):
+        # Strong objects stay strong.
+        weight *= math.exp((loudness**2 - surprise**2 / (1 - memory**2)) / 2) / math.sqrt(1 - memory**2)
     by_identity = 1.0
     if tracks.identity[i] != NONE and scans.identity[j] != NONE:
         by_identity = SAME_IDENTITY if tracks.identity[i] == scans.identity[j] else OTHER_IDENTITY

@@ -18,15 +18,14 @@ ROUNDS = 6
 WORTHWHILE = 0.5  # a gain in log-likelihood
 PRIOR_SPREAD = 1.5  # of a parameter's logarithm about its start
 FARTHEST = math.log(1e4)  # from the start
-PAIRS_FOR_EACH_DETECTION = 200  # A trial that needs more is hopeless, and would be slow.
 
 # In the order of the search. Probabilities are searched as log odds, and the others as logarithms.
 SEARCHED = (
     "sigma", "birth_speed", "process_noise", "sigma_range_rate", "sigma_z", "pd", "birth_density", "clutter_density",
-    "tail", "extra_echoes", "extent", "agile_sigma_ratio", "sigma_azimuth_deg", "sigma_elevation_deg", "agile_share", "death",
-    "brief_ratio", "flicker_ratio", "hiding", "reappearing", "mode_switching",
+    "tail", "extra_echoes", "extent", "agile_sigma_ratio", "sigma_azimuth_deg", "sigma_elevation_deg", "agile_share",
+    "strength_memory", "death", "brief_ratio", "flicker_ratio", "hiding", "reappearing", "mode_switching",
 )  # fmt: skip
-PROBABILITIES = {"pd", "hiding", "reappearing", "agile_share", "mode_switching", "death"}
+PROBABILITIES = {"pd", "hiding", "reappearing", "agile_share", "mode_switching", "death", "strength_memory"}
 # Past these, the kinds of track would trade places, and objects would be taken for clutter or clutter for objects.
 BOUNDS = {
     "pd": (0.2, MOST_PD),
@@ -37,6 +36,7 @@ BOUNDS = {
     "flicker_ratio": (1e-3, 1.0),
     "agile_share": (0.01, 0.99),
     "mode_switching": (1e-3, 0.3),
+    "strength_memory": (0.01, 0.95),
     "tail": (1e-3, 0.3),
     "extra_echoes": (1e-3, 50.0),
 }
@@ -83,14 +83,13 @@ class _Search:
         self.free = [(name, i) for name in SEARCHED if name not in given for i in range(len(start[name]))]
         self.steps, self.gains = dict.fromkeys(self.free, 0.7), dict.fromkeys(self.free, math.inf)
         self.centres = {(name, i): _stretch(name, start[name][i] or 0.3) for name, i in self.free}
-        self.most_pairs = PAIRS_FOR_EACH_DETECTION * (int(np.diff(scene.scans.first).max(initial=0)) + 20)
         self.parameters, self.score = start, -math.inf
         self.run: Run | None = None
 
     def attempt(self, parameters: Parameters) -> float:
         """The score of these parameters, which are kept if it is the best so far."""
         try:
-            run = self.scene.run(parameters, most_pairs=self.most_pairs)
+            run = self.scene.run(parameters, trial=True)
         except CrowdedError:
             return -math.inf
         shifts = (_stretch(n, parameters[n][i]) - self.centres[n, i] for n, i in self.free if parameters[n][i])

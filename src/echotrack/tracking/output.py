@@ -10,6 +10,7 @@ from echotrack.geometry import Floats
 from echotrack.tracking.detections import Detections, Reader
 from echotrack.tracking.filter import Run
 from echotrack.tracking.parameters import Parameters
+from echotrack.tracking.scene import Scene
 from echotrack.tracking.state import NONE, Flags, History, Integers
 
 Columns = dict[str, np.ndarray]
@@ -19,6 +20,8 @@ VELOCITY = {c.X: c.VX, c.Y: c.VY, c.Z: c.VZ, c.RANGE: c.RANGE_RATE}
 TRAVELLED = 8.0
 # and its speed is this many standard deviations.
 SPEED = 2.0
+# Where clutter is this many times denser than its mean, it also moves this share of the scatter in a period.
+CROWDED, CREEPING = 3.0, 0.5
 
 
 def owners(run: Run, reported: Flags) -> tuple[Integers, Integers]:
@@ -44,6 +47,7 @@ def track_columns(
     number: Integers,
     existence: Floats,
     reader: Reader,
+    scene: Scene | None,
     parameters: Parameters,
     detections: Detections,
 ) -> Columns:
@@ -53,7 +57,7 @@ def track_columns(
     variance = np.einsum("rii->ri", cov)
     table: Columns = {c.TIME: time, c.TRACK: number, **dict(zip(names, mean.T, strict=True))}
 
-    distance = np.zeros(len(time))
+    sight = mean[:, :d]
     if reader.placed and reader.axes != (c.RANGE,):
         mine = np.flatnonzero(detections.sensor == detections.sensor.min(initial=len(reader.sensors)))
         latest = mine[np.maximum(np.searchsorted(detections.arrival[mine], time, "right") - 1, 0)]
@@ -64,10 +68,22 @@ def track_columns(
 
     table |= dict(zip(map(c.sigma, names), np.sqrt(variance.T), strict=True))
     table |= {f"cov_{names[i]}_{names[j]}": cov[:, i, j] for i, j in combinations(range(d), 2)}
-    scatter = np.hypot(parameters["sigma"].max(), np.radians(parameters["sigma_azimuth_deg"].max()) * distance)
+    moving = _moving(history, variance, sight, scene, parameters) if scene else np.empty(0, bool)
+    return table | {c.EXISTENCE: existence, c.MOVING: moving}
+
+
+def _moving(history: History, variance: Floats, sight: Floats, scene: Scene, parameters: Parameters) -> Flags:
+    """Whether each row has a speed that is no noise, in a track that has gone somewhere."""
+    d = sight.shape[1]
+    sigma = parameters["sigma"].max() * max(parameters["agile_sigma_ratio"][0], 1.0) ** parameters["agile_share"][0]
+    scatter = np.hypot(sigma, np.radians(parameters["sigma_azimuth_deg"].max()) * np.linalg.norm(sight, axis=1))
     scatter = np.maximum(scatter, np.sqrt(variance[:, : min(d, 2)].max(axis=1)))
-    fast = (mean[:, d:] ** 2).sum(axis=1) > SPEED**2 * variance[:, d:].mean(axis=1)
-    return table | {c.EXISTENCE: existence, c.MOVING: fast & (history.travelled > TRAVELLED * scatter)}
+    speed = np.linalg.norm(history.mean[:, d:], axis=1)
+    moving = (speed > SPEED * np.sqrt(variance[:, d:].mean(axis=1))) & (history.travelled > TRAVELLED * scatter)
+    # The brightest spot of a bank or a wall creeps along it.
+    creeping = np.flatnonzero(moving & (speed * scene.timing.period.max() < CREEPING * scatter))
+    moving[creeping] = scene.surveys[0].crowding(sight[creeping]) < CROWDED
+    return np.asarray(moving)
 
 
 def covariances(factor: Floats) -> Floats:
@@ -81,9 +97,8 @@ def as_table(parts: list[Columns], reader: Reader) -> pd.DataFrame:
     """Rows in order of time and track."""
     if not parts:
         d, nothing = len(reader.axes), np.empty(0)
-        unused = {"sigma": np.zeros(1), "sigma_azimuth_deg": np.zeros(1)}
         detections = reader.read(pd.DataFrame({c.TIME: nothing}))[0]
-        parts = [track_columns(History.empty(d), nothing, np.empty(0, np.int64), nothing, reader, unused, detections)]
+        parts = [track_columns(History.empty(d), nothing, np.empty(0, np.int64), nothing, reader, None, {}, detections)]
     table = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
     order = np.lexsort((table[c.TRACK], table[c.TIME]))
     order = order[table[c.MOVING][order]] if reader.options.moving_only else order

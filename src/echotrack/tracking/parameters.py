@@ -25,11 +25,13 @@ SHARED = (
     "agile_sigma_ratio",
     "mode_switching",
     "tail",
+    "strength_memory",
     "extent",
     "death",
     "brief_ratio",
     "flicker_ratio",
 )
+HASTE = 0.1
 MOST_PD = 0.999  # At 1, a single miss would be impossible.
 
 
@@ -65,6 +67,8 @@ def given_parameters(options: TrackerOptions, reader: Reader, sensors: int) -> P
         implied |= {"sigma_azimuth_deg": 0, "sigma_elevation_deg": 0}
     if not reader.has_range_rate:
         implied |= {"sigma_range_rate": 0}
+    if not reader.has_strength:
+        implied |= {"strength_memory": 0}
     if modes == 1:
         implied |= {"agile_share": 0, "agile_sigma_ratio": 1, "mode_switching": 0}
     given = {name: np.array(value, float, ndmin=1) for name, value in implied.items()} | given
@@ -107,6 +111,7 @@ def starting_parameters(given: Parameters, timing: Timing, scale: Scale, density
         "agile_sigma_ratio": 2.0,
         "mode_switching": 0.05,
         "tail": 0.05,
+        "strength_memory": 0.3,
         "extent": scale.near,
         "exclusion": np.where(scale.resolution < scale.resolution.max(), exclusion, 0),
         "death": 0.02,
@@ -136,10 +141,12 @@ def build_model(
         death=one["death"],
         kind_share=(steady, steady * one["brief_ratio"], steady * one["flicker_ratio"]),
         tail=one["tail"],
+        strength_memory=one["strength_memory"],
         extent=one["extent"],
         height=height,
         max_range_rate=float(options.max_range_rate or math.inf),
         negligible=min(max(0.05 * float(births.min()), 1e-5), 1e-3),
+        haste=HASTE,
         association=("pmb", "gnn", "jpda").index(options.association),
     )
     columns = (

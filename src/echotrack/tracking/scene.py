@@ -14,6 +14,7 @@ from echotrack.tracking.scans import ENOUGH, Timing, cut, nearest_distances
 from echotrack.tracking.state import Context, Integers, Model, Scans
 
 SURVEYS = 2
+TRIAL_PAIRS = 100  # for each detection. Parameters that need more are hopeless, and would be slow.
 UNRESOLVED = 0.1  # the share of detections that are nearer to another than the resolution
 
 
@@ -41,6 +42,7 @@ class Scene:
         self.scale = scale or _find_scale(self.scans, self.detections, self.sensors, options)
         self.looks = np.maximum(np.bincount(self.scans.sensor, minlength=self.sensors), 1) * timing.share
         self.filter = Filter(detections.position.shape[1], self.sensors)
+        self._trial_pairs = TRIAL_PAIRS * (int(np.diff(self.scans.first).max(initial=0)) + 20)
         self.survey(patchiness)
 
     def survey(self, patchiness: Floats | None) -> None:
@@ -63,24 +65,26 @@ class Scene:
 
     def context(self, detections: Detections) -> Context:
         """What the survey says of these detections, which may be later ones."""
-        context = Context._make(np.empty((3, len(detections.time))))
+        context = Context._make(np.empty((4, len(detections.time))))
         for s, survey in enumerate(self.surveys):
             rows = detections.sensor == s if self.sensors > 1 else slice(None)
             mine = detections.take(rows)
-            context.crowding[rows], context.evidence[rows] = survey.crowding(mine), survey.evidence(mine)
-            context.rate_density[rows] = survey.rate_density(mine)
+            context.crowding[rows] = survey.crowding(mine.position - mine.place)
+            context.evidence[rows], context.loudness[rows] = survey.strength(mine.strength)
+            context.rate_density[rows] = survey.rate_density(mine.range_rate)
         return context
 
     def model(self, parameters: Parameters) -> tuple[Model, Floats]:
         height = max(survey.height for survey in self.surveys)
         return build_model(parameters, self.options, self.timing, self.density, self.volume, height)
 
-    def run(self, parameters: Parameters, least: float = math.inf, most_pairs: int = MOST_PAIRS) -> Run:
-        """Filter all the scans from the start."""
+    def run(self, parameters: Parameters, least: float = math.inf, trial: bool = False) -> Run:
+        """Filter all the scans from the start. A trial has narrower gates, and gives up sooner on a crowded scan."""
         self._context = self._context or self.context(self.detections)
         self.filter.restart()
-        self.filter.most_pairs = most_pairs
-        return self.filter.run(self.scans, self._context, *self.model(parameters), least)
+        self.filter.most_pairs = min(self._trial_pairs, MOST_PAIRS) if trial else MOST_PAIRS
+        model, sensors = self.model(parameters)
+        return self.filter.run(self.scans, self._context, model._replace(haste=1.0) if trial else model, sensors, least)
 
     def settle(self, parameters: Parameters) -> None:
         """Survey the clutter that these parameters leave unexplained, if the survey has anything to find."""

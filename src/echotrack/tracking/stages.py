@@ -27,6 +27,7 @@ from echotrack.tracking.state import (
 
 BRIEF_SURVIVAL = 0.75  # in a period, on top of that of the other kinds
 RELAXATION = 0.9  # the power that draws a track's inflation back to 1 at each detection
+LOUDNESS_GAIN = 0.3
 # A part of a mixture with a smaller share than this is left out of its moments.
 SLIGHT = 2e-3
 # A new track's position has this many times the spread of its detection, before that is used.
@@ -38,6 +39,12 @@ def survival(model: Model, dt: float) -> tuple[float, float, float]:
     """The probability that each kind lasts `dt` longer."""
     lasting = (1 - model.death) ** (dt / model.period)
     return lasting, lasting * BRIEF_SURVIVAL ** (dt / model.period), lasting
+
+
+@inlined
+def _crowding(scans: Scans, context: Context, j: int, model: Model) -> float:
+    """As it would be if the detection had a height."""
+    return float(context.crowding[j] / (model.height if math.isnan(scans.position[j, -1]) else 1.0))
 
 
 @arithmetic
@@ -99,6 +106,7 @@ def update(
     tracks: Tracks,
     count: int,
     scans: Scans,
+    context: Context,
     scan: int,
     sensor: Sensor,
     model: Model,
@@ -141,8 +149,14 @@ def update(
             if pairs.main[p] < SLIGHT * posterior:
                 continue
             j, total = pairs.detection[p], 0.0
-            if pairs.main[p] > posterior / 2 and scans.identity[j] != NONE:
-                tracks.identity[i] = scans.identity[j]
+            if pairs.main[p] > posterior / 2:
+                tracks.identity[i] = tracks.identity[i] if scans.identity[j] == NONE else scans.identity[j]
+                tracks.crowding[i] = _crowding(scans, context, j, model)
+            if not math.isnan(context.loudness[j]):
+                loudness = context.loudness[j] if math.isnan(tracks.loudness[i]) else tracks.loudness[i]
+                tracks.loudness[i] = loudness + LOUDNESS_GAIN * pairs.main[p] / posterior * (
+                    context.loudness[j] - loudness
+                )
             for mode in range(model.modes):
                 copy_state(axes, mean[mode], factor[mode], prior_mean[mode], prior_factor[mode])
                 by_position, by_rate, inflations[mode] = absorb(
@@ -187,8 +201,8 @@ def give_birth(
             continue
         i, count = count, count + 1
         tracks.serial[i], tracks.identity[i], tracks.row[i], tracks.travelled[i] = j, scans.identity[j], NONE, 0.0
-        tracks.inflation[i] = 1.0
-        tracks.crowding[i] = context.crowding[j] / (model.height if math.isnan(scans.position[j, d - 1]) else 1.0)
+        tracks.inflation[i], tracks.loudness[i] = 1.0, context.loudness[j]
+        tracks.crowding[i] = _crowding(scans, context, j, model)
         for kind in range(KINDS):
             tracks.existence[i, kind] = existence * model.kind_share[kind]
         for s in range(tracks.in_view.shape[1]):
@@ -295,6 +309,6 @@ def prune(axes: Axes, tracks: Tracks, count: int, model: Model) -> int:
             tracks.row[i],
             tracks.crowding[i],
         )
-        tracks.inflation[kept] = tracks.inflation[i]
+        tracks.inflation[kept], tracks.loudness[kept] = tracks.inflation[i], tracks.loudness[i]
         kept += 1
     return kept

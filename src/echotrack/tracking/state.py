@@ -45,6 +45,7 @@ class Context(NamedTuple):
 
     crowding: Floats  # the density of clutter here, over its mean
     evidence: Floats  # how much likelier this strength is from an object than from clutter
+    loudness: Floats  # its strength among those of objects, as a standard normal score
     rate_density: Floats  # the density of this range rate among clutter
 
 
@@ -80,10 +81,12 @@ class Model(NamedTuple):
     death: float
     kind_share: tuple[float, float, float]  # among new tracks
     tail: float
+    strength_memory: float
     extent: float
     height: float  # of the space that is watched
     max_range_rate: float
     negligible: float  # the existence below which a track is dropped
+    haste: float  # 1 for the narrow gates that serve learning, and less for wider ones
     association: int
 
 
@@ -96,9 +99,10 @@ class Tracks(NamedTuple):
     existence: Floats  # (tracks, kinds)
     in_view: Floats  # (tracks, sensors): the probability that the sensor could detect it
     inflation: Floats  # of its covariances and those of its detections
+    loudness: Floats  # the recent mean of its detections'
     origin: Floats  # (tracks, axes): where it was born
     travelled: Floats  # the farthest that it has been from there
-    crowding: Floats  # of the clutter there
+    crowding: Floats  # of the clutter at its latest detection
     serial: Integers
     identity: Integers
     row: Integers  # its latest in the history
@@ -106,7 +110,7 @@ class Tracks(NamedTuple):
     @classmethod
     def empty(cls, axes: int, sensors: int) -> "Tracks":
         n = 2 * axes
-        shapes = [(MODES, n), (MODES, n, n), (MODES,), (KINDS,), (sensors,), (), (axes,), (), ()]
+        shapes = [(MODES, n), (MODES, n, n), (MODES,), (KINDS,), (sensors,), (), (), (axes,), (), ()]
         return cls._make([np.empty((0, *shape)) for shape in shapes] + [np.empty(0, np.int64)] * 3)
 
 
