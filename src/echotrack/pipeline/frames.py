@@ -1,5 +1,6 @@
 """Frames to detections. Frames stream through, and only the table and a few pictures are kept."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
@@ -19,6 +20,7 @@ from echotrack.radar.recording import Recording
 
 WHOLE_FRAME_CELLS = 2**23  # A larger frame is never held in memory.
 CALIBRATION_CELLS = 2**22
+STRIPS = 16  # that the calibration takes from a larger frame
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,7 @@ class _Look(NamedTuple):
     detections: pd.DataFrame
     hits: int
     snapshot: report.Snapshot | None
-    p_values: NDArray[np.float32] | None
+    p_values: list[NDArray[np.float32]]
 
 
 def sweep(
@@ -86,7 +88,7 @@ def sweep(
             looks.append(look)
             progress("Detecting", len(looks), count)
 
-    p_values = np.concatenate([look.p_values.ravel() for look in looks if look.p_values is not None])
+    p_values = [part for look in looks for part in look.p_values]
     calibration = learning.calibration(p_values, schedule[-1][1].clutter)
     return _joined([look.detections for look in looks], recording.times), Sweep(
         times=recording.times,
@@ -94,7 +96,7 @@ def sweep(
         snapshots=[look.snapshot for look in looks if look.snapshot],
         calibration=calibration,
         hits=sum(look.hits for look in looks),
-        tested_cells=count * cells * calibration.cells / p_values.size,
+        tested_cells=count * cells * calibration.cells / sum(part.size for part in p_values),
     )
 
 
@@ -110,7 +112,7 @@ def _look(
         recording.measure(index, frame, hits),
         len(hits),
         report.snapshot(frame, recording.times[index], _threshold(detector, power)) if index in shown else None,
-        _p_values(detector, power) if index in checked else None,
+        _p_values(detector, power) if index in checked else [],
     )
 
 
@@ -126,12 +128,14 @@ def _threshold(detector: Detector, power: NDArray[Any] | xr.Variable) -> Any:
     return of_row if power.ndim == 2 else None
 
 
-def _p_values(detector: Detector, power: NDArray[Any] | xr.Variable) -> NDArray[np.float32]:
-    """The whole frame's or, where that is too large, those of a strip across its middle."""
+def _p_values(detector: Detector, power: NDArray[Any] | xr.Variable) -> list[NDArray[np.float32]]:
+    """The whole frame's or, where that is too large, those of strips spread evenly over it."""
+    strips: Iterable[Any] = [power]
     if not isinstance(power, np.ndarray):
-        half = max(CALIBRATION_CELLS * len(power) // power.size // 2, detector.window.reach[0] + 1)
-        power = power[max(len(power) // 2 - half, 0) : len(power) // 2 + half].values
-    return np.asarray(detector.p_value(power), np.float32)
+        rows = max(CALIBRATION_CELLS // STRIPS * len(power) // power.size, 2 * detector.window.reach[0] + 1)
+        step = max(len(power) // STRIPS, rows)
+        strips = (power[top : top + rows].values for top in range((step - rows) // 2, len(power), step))
+    return [np.asarray(detector.p_value(strip), np.float32) for strip in strips]
 
 
 def _joined(scans: list[pd.DataFrame], times: NDArray[np.float64]) -> pd.DataFrame:

@@ -26,7 +26,9 @@ def page(result: Result, parts: dict[str, Any]) -> str:
         "scores": result.scores,
     }
     if sweep := result.sweep:
-        rates = pd.DataFrame({"asked": sweep.calibration.asked, "observed": sweep.calibration.observed})
+        rates = pd.DataFrame(
+            {name: getattr(sweep.calibration, name) for name in ("asked", "observed", "between_echoes")}
+        )
         own |= {"times": sweep.times, "snapshots": sweep.snapshots, "calibration": rates}
         own["explanations"] = sweep.describe() + own["explanations"]
     return report.page(**own | parts)
