@@ -89,4 +89,8 @@ def test_every_figure_is_valid_plotly():
     assert trace(report.counts(run["detections"], run["tracks"]), "Tracks").y.tolist() == [1] * 6 + [2] * 4
     assert trace(report.cut(run["snapshots"][7]), "Hits").x.tolist() == [17, 27]
     assert trace(report.calibration(run["calibration"]), "Textbook CFAR").y.tolist() == [0.01, 0.1]
+    assert report.calibration(run["calibration"].assign(between_echoes=[0.02, 1e-4])).data[-1].y.tolist() == [
+        1e-4,
+        0.02,
+    ]
     assert len(report.gospa(run["scores"]).data) == 3

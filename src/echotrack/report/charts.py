@@ -24,7 +24,10 @@ def calibration(table: pd.DataFrame) -> Spec:
         line("Within 2×", np.r_[ends, ends[::-1]], np.r_[ends * 2, ends[::-1] / 2], GREY, 0, **band),
         line("As asked", ends, ends, GREY, 1, "dash", hoverinfo="skip", showlegend=False),
     ]
-    for column, name, colour in ("textbook", "Textbook CFAR", RED), ("observed", "echotrack", BLUE):
+    curves = {"textbook": ("Textbook CFAR", RED), "observed": ("echotrack", BLUE)}
+    if "between_echoes" in table:
+        curves |= {"observed": ("All cells", GREY), "between_echoes": ("Between strong echoes", BLUE)}
+    for column, (name, colour) in curves.items():
         if column in table:
             rate = table[column].to_numpy(float)
             hover = "Asked %{x:.0e}, observed %{y:.2e}<br>%{customdata:.3~r} times as many<extra></extra>"

@@ -53,7 +53,7 @@ def page(
         explanations: Sentences on what was learnt.
         facts: Labels and values that describe the input.
         notes: Sentences that the reader must not miss.
-        calibration: Rates of false alarms, as `asked` and `observed`, and perhaps `textbook`.
+        calibration: Rates of false alarms, as `asked` and `observed`, and perhaps `between_echoes` or `textbook`.
         scores: The tracks' scores against truth.
         truth: The true targets, to draw.
         comparison: The detections of a textbook detector on the same frames, to draw beside ours.
