@@ -44,7 +44,7 @@ def deep_tail():
     """Too rare to count, so two unrelated methods are set against each other."""
     errors = []
     for clutter, n in product(DRAW, (16, 32, 248)):
-        for statistic in statistics(n)[3:] + [et.Mean()]:
+        for statistic in [et.Mean(), *statistics(n)[3:]]:
             law = ratio_law(statistic, clutter, n)
             # Where the law is itself simulated, a longer simulation is the judge.
             need = Need(clutter, error=0.0015 if law.error else 0.004)

@@ -12,12 +12,12 @@ from scipy import special
 
 from echotrack.detection.laws.algebra import product
 from echotrack.detection.laws.law import (
-    LOG_LIMIT,
     SCORES,
     Array,
     Law,
     Table,
     Transformed,
+    bounded_exp,
     bounded_log,
     interpolate_evenly,
     log_upper,
@@ -44,10 +44,6 @@ class Clutter(Law):
         """Whether a shape is left out, to be integrated out in each window alone."""
         return False
 
-    def typical(self, n: int) -> Array:
-        """The powers of n cells that lie at evenly spaced quantiles, smallest first."""
-        return np.exp(self.table.log_quantile(special.ndtri((np.arange(n) + 0.5) / n)))
-
     def sample(self, size: int | tuple[int, ...], seed: int | np.random.Generator | None = None) -> Array:
         """Independent powers at unit scale."""
         return self.from_normal(np.random.default_rng(seed).standard_normal(size))
@@ -55,7 +51,7 @@ class Clutter(Law):
     def from_normal(self, score: Array) -> Array:
         """The powers at the same quantiles as these standard normal values, which may be correlated."""
         grid = np.linspace(SCORES[0], SCORES[-1], 4001)
-        return _exp(interpolate_evenly(score, grid, self.table.log_quantile(grid)))
+        return bounded_exp(interpolate_evenly(score, grid, self.table.log_quantile(grid)))
 
     def __repr__(self) -> str:
         given = [item.name for item in fields(self) if getattr(self, item.name) != item.default]
@@ -76,7 +72,7 @@ class Family(Clutter):
     """The range within which a shape is learnt."""
 
     stretch: ClassVar[int] = 0
-    """1 or −1 where the shape, or its inverse, merely stretches ln power. Per-window detectors are then exactly CFAR."""
+    """1 or −1 where the shape, or its inverse, only stretches ln power. Per-window tests are then exactly CFAR."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.pooled, bool):
@@ -127,10 +123,10 @@ class Exponential(Clutter):
     """Noise, or clutter of many small scatterers, seen in one look. Its amplitude is Rayleigh."""
 
     def log_tail(self, log_x: Array) -> Array:
-        return -_exp(log_x)
+        return -bounded_exp(log_x)
 
     def log_density(self, log_x: Array) -> Array:
-        return log_x - _exp(log_x)
+        return log_x - bounded_exp(log_x)
 
     @property
     def mean(self) -> float:
@@ -145,10 +141,12 @@ class Gamma(Family):
     shapes = (0.05, 1e4)
 
     def log_tail(self, log_x: Array) -> Array:
-        return log_upper(special.gammainc(self._shape, _exp(log_x)), special.gammaincc(self._shape, _exp(log_x)))
+        return log_upper(
+            special.gammainc(self._shape, bounded_exp(log_x)), special.gammaincc(self._shape, bounded_exp(log_x))
+        )
 
     def log_density(self, log_x: Array) -> Array:
-        return self._shape * log_x - _exp(log_x) - math.lgamma(self._shape)
+        return self._shape * log_x - bounded_exp(log_x) - math.lgamma(self._shape)
 
     def log_quantile(self, score: Array) -> Array:
         below, above = special.ndtr(score), special.ndtr(-score)
@@ -171,7 +169,7 @@ class Weibull(Family):
     shapes, stretch = (0.1, 100.0), -1
 
     def log_tail(self, log_x: Array) -> Array:
-        return -_exp(self._shape * log_x)
+        return -bounded_exp(self._shape * log_x)
 
     def log_density(self, log_x: Array) -> Array:
         return math.log(self._shape) + self._shape * log_x + self.log_tail(log_x)
@@ -196,7 +194,7 @@ class LogNormal(Family):
 
     @property
     def mean(self) -> float:
-        return float(_exp(np.asarray(self._shape**2 / 2)))
+        return float(bounded_exp(np.asarray(self._shape**2 / 2)))
 
 
 @dataclass(frozen=True, repr=False)
@@ -277,7 +275,7 @@ class Distribution(Clutter):
 
     def log_tail(self, log_x: Array) -> Array:
         with np.errstate(all="ignore"):  # Some of SciPy's formulas overflow far from the bulk.
-            power = _exp(log_x)
+            power = bounded_exp(log_x)
             log_tail = log_upper(self.frozen.cdf(power).clip(0, 1), self.frozen.sf(power).clip(0, 1))
         return np.where(
             np.isnan(log_tail) & ~np.isnan(power), np.where(power < self._quantiles[2], 0, -np.inf), log_tail
@@ -305,10 +303,6 @@ def as_clutter(clutter: object) -> Clutter:
         f"clutter must be a law such as Exponential() or K(0.5), or a frozen continuous SciPy distribution "
         f"such as scipy.stats.lomax(3), not {clutter!r}"
     )
-
-
-def _exp(log_x: Array) -> Array:
-    return np.asarray(np.exp(np.minimum(log_x, LOG_LIMIT)))
 
 
 @lru_cache(maxsize=256)

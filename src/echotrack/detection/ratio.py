@@ -65,7 +65,7 @@ def ratio_law(statistic: Statistic, clutter: Clutter, n: int) -> RatioLaw:
     """The law of a cell over the statistic of n others, all independent and of this clutter's law."""
     weights = statistic.weights(n)
     if isinstance(clutter, Exponential) and weights is not None:
-        law: Law = SortedSumRatio(weights)
+        law: Law = SortedSumRatio(weights.astype(np.float64))
     elif isinstance(clutter, Exponential) and isinstance(statistic, OfHalves) and n > 1:
         law = HalvesRatio(statistic.sizes(n), greatest=isinstance(statistic, GreatestOf))
     elif isinstance(clutter, Gamma) and isinstance(statistic, Mean):

@@ -56,6 +56,11 @@ def test_a_conjugate_prior_acts_as_more_cells():
         assert same(law.pdf(POWERS), expected.pdf(POWERS), rel)
 
 
+def test_a_narrow_prior_on_the_scale_is_as_good_as_knowing_it():
+    law = et.predictive(CELLS, et.K(2), prior=stats.uniform(5, 1e-4))
+    assert same(law.sf(POWERS), et.K(2).sf(POWERS / 5), 1e-3)
+
+
 def test_weibull_of_known_shape_given_all_the_cells():
     expected = (1 + POWERS**0.6 / (CELLS**0.6).sum()) ** -16
     assert same(et.predictive(CELLS, et.Weibull(0.6)).sf(POWERS), expected, 1e-8)

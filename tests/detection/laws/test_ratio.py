@@ -4,9 +4,9 @@ from scipy import integrate, special, stats
 
 import echotrack as et
 from echotrack.detection.laws.algebra import quotient
-from echotrack.detection.laws.censoring import censored_level
 from echotrack.detection.laws.level import level_law
 from echotrack.detection.laws.tilting import Need, simulate_level
+from echotrack.detection.laws.trimming import censored_level
 from echotrack.detection.ratio import ratio_law
 from echotrack.detection.statistics import as_statistic
 from tests.detection.laws.oracles import DRAW, is_binomial, statistics
@@ -91,6 +91,13 @@ def test_the_censored_mean_between_and_beyond_its_anchors(n):
     clutter = et.K(0.5)
     multipliers = ratio_law(et.CensoredMean(), clutter, n).isf(RATES)
     assert rates_by(censored_level(clutter, n, 10), clutter, multipliers) / RATES == pytest.approx(1, abs=0.01)
+
+
+@pytest.mark.parametrize(("n", "low", "high"), [(16, 1, 0), (40, 0, 1), (160, 3, 3), (700, 0, 30), (700, 350, 1)])
+def test_trims_too_light_for_quadrature(n, low, high):
+    trimmed = et.TrimmedMean(low, high)
+    level = level_law(trimmed, ((NOISE, n),), Need(NOISE))
+    assert rates_by(level, NOISE, ratio_law(trimmed, NOISE, n).isf(RATES)) / RATES == pytest.approx(1, abs=0.02)
 
 
 def test_a_users_function_is_calibrated_within_its_stated_error():

@@ -66,6 +66,11 @@ def test_the_sliding_detector_agrees_with_the_predictive_law(truth, statistic):
     assert law.sf(detector.threshold(row)[8]) == pytest.approx(1e-6, rel=0.02)
 
 
+def test_a_window_is_judged_alike_in_any_company():
+    cells, test = np.random.default_rng(0).pareto(3, (300, 16)), WindowTest(et.ParetoII(pooled=False), None)
+    assert np.array_equal(test.threshold(cells, 1e-4)[137:142], test.threshold(cells[137:142], 1e-4))
+
+
 def test_a_statistic_that_does_more_than_censor_sets_the_scale():
     row = np.random.default_rng(2).exponential(size=17) * np.repeat([1, 5], [9, 8])
     thresholds = []

@@ -25,14 +25,15 @@ class LogStudent(Law):
         t = (log_x - self._centre) / self._spread
         with np.errstate(divide="ignore"):
             log_beyond = log_beta_cdf(self._freedom / 2, 0.5, np.log(self._freedom / t**2)) - np.log(2)
-        return np.where(t > 0, log_beyond, np.log1p(-np.exp(log_beyond)))
+        return np.asarray(np.where(t > 0, log_beyond, np.log1p(-np.exp(log_beyond))))
 
     def log_quantile(self, score: Array) -> Array:
-        return np.asarray(self._centre - self._spread * special.stdtrit(self._freedom, special.ndtr(-score)))
+        scores, places = np.unique(score, return_inverse=True)  # The quantile is slow, and windows all ask for one.
+        return np.asarray(self._centre - self._spread * special.stdtrit(self._freedom, special.ndtr(-scores))[places])
 
 
 class LogPareto(Law):
-    """Pareto I clutter: with m the least cell, S = Σ ln(zᵢ / m) and r cells seen, n / (n + 1) · (1 + ln(z / m) / S)^(1 − r)."""
+    """Pareto I clutter: n / (n + 1) · (1 + ln(z / m) / Σ ln(zᵢ / m))^(1 − r), with r cells seen and m the least."""
 
     def __init__(self, log_cells: Array, seen: Counts) -> None:
         self._n, self._freedom, self._least = log_cells.shape[-1], seen - 1, log_cells[..., 0]
@@ -42,7 +43,7 @@ class LogPareto(Law):
         excess = (log_x - self._least) / self._total
         over = -np.log1p(1 / self._n) - self._freedom * np.log1p(np.abs(excess))
         under = np.log1p(-np.exp(-self._freedom * np.log1p(self._n * np.abs(excess))) / (self._n + 1))
-        return np.where(excess < 0, under, over)
+        return np.asarray(np.where(excess < 0, under, over))
 
     def log_quantile(self, score: Array) -> Array:
         over = np.expm1(-(special.log_ndtr(-score) + np.log1p(1 / self._n)) / self._freedom)

@@ -1,7 +1,7 @@
 """The clutter's shape, learnt from all the windows of a frame. The scale stays local."""
 
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -10,14 +10,13 @@ from scipy import special
 
 from echotrack.detection import sliding
 from echotrack.detection.bayes.quadrature import nodes
+from echotrack.detection.bayes.shapes import ratio_laws
 from echotrack.detection.clutter import Family
 from echotrack.detection.laws.law import Array, Mixture, Table
-from echotrack.detection.ratio import ratio_law
 from echotrack.detection.statistics import OrderStatistic, Statistic
 from echotrack.detection.window import Window
 from echotrack.errors import InputError
 
-_SCORES = np.arange(-3, 7.1, 0.2)
 _FEWEST_CELLS, _LARGEST_WINDOW = 32, 300
 _MOST_TARGETS = 0.07  # The share of the cells.
 _PENALTY = 4.0  # What the χ² must gain for each bin that is given up to targets.
@@ -31,10 +30,7 @@ def fit_shape(power: NDArray[np.floating[Any]], window: Window, family: Family, 
     """
     log_ratios, statistic, n = _log_ratios(power, window)
     histogram = _Histogram(log_ratios)
-    quantiles = _quantiles(family, statistic, n)
-
-    def laws(log_shapes: Array) -> list[Table]:
-        return [Table.of_quantiles(row, _SCORES) for row in quantiles(log_shapes)]
+    laws = partial(ratio_laws, family, statistic, n)
 
     @lru_cache
     def misfits(*log_shapes: float) -> Array:
@@ -101,18 +97,8 @@ def _log_ratios(power: NDArray[np.floating[Any]], window: Window) -> tuple[Array
     usable &= count == n
     if usable.sum() < _FEWEST_CELLS:
         raise InputError(
-            f"The clutter's shape cannot be learnt from fewer than {_FEWEST_CELLS} cells with whole windows above zero: "
+            f"A shape cannot be learnt from fewer than {_FEWEST_CELLS} cells with like windows and a level above zero: "
             "give more data, give the shape, or use pooled=False"
         )
     ratios = np.divide(power[usable], level[usable], dtype=np.float64)
     return np.log(np.maximum(ratios, 1e-300)), statistic.for_cells(n, window.size), n
-
-
-@lru_cache(maxsize=32)
-def _quantiles(family: Family, statistic: Statistic, n: int) -> Any:
-    """The log ratio's quantiles at _SCORES, as a smooth function of ln shape."""
-    from scipy.interpolate import make_interp_spline
-
-    log_shapes = np.linspace(*np.log(family.shapes), 24)
-    laws = [ratio_law(statistic, family.with_shape(round(shape, 12)), n) for shape in np.exp(log_shapes)]
-    return make_interp_spline(log_shapes, [law.log_quantile(_SCORES) for law in laws], k=5)

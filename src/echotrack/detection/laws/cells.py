@@ -1,6 +1,7 @@
 """A window's random cells, in coordinates on which its level depends almost additively."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +13,7 @@ from echotrack.errors import InputError
 Cells = tuple[tuple[Law, int], ...]
 """A window's independent reference cells in their order, as runs: a law, and how many cells follow it."""
 
-Level = Callable[[Array], Array]
+Level = Callable[[Array], NDArray[np.floating[Any]]]
 Points = NDArray[np.intp]
 
 GRID: Array = np.arange(-9, 7, 1 / 16)

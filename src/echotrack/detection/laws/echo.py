@@ -1,7 +1,7 @@
 """The power of a cell that holds a target as well as clutter.
 
 The two add as complex amplitudes. Over L looks each is a vector of L of them, the cell's power is the squared length of
-their sum, and the direction between them is uniform. That is exact for one look of any law, and for gamma and K clutter.
+their sum, and their directions are unrelated. That is exact for one look of any law, and for gamma and K clutter.
 """
 
 from dataclasses import dataclass
@@ -81,13 +81,13 @@ class Echo:
 def _lattice(clutter: Clutter, swerling: int) -> tuple[Array, Array, Array, Array]:
     """Amplitudes of clutter and of a target at 0 dB, the cosines of the angles between them, and weights."""
     steps = np.array([1, _GENERATOR, _GENERATOR**2 % _POINTS])
-    places = (np.outer(steps, np.arange(_POINTS)) % _POINTS + 0.5) / _POINTS
-    # False alarms come from far up the clutter's tail, so its scores reach further.
-    clutter_scores, target_scores, angle_scores = scores = places * [[12.5], [10], [10]] - 5
+    points = special.ndtri((np.outer(steps, np.arange(_POINTS)) % _POINTS + 0.5) / _POINTS)
+    # False alarms come from far up the clutter's tail, so its normal scores are spread wider, and weighted back.
+    clutter_scores, target_scores, angle_scores = scores = points * [[2.5], [1.7], [1.7]] + [[1], [0], [0]]
     looks = max(1.0, getattr(clutter, "looks", 1.0))
     freedom = (0, 1, looks, 2, 2 * looks)[swerling]
     target = Gamma(freedom).from_normal(target_scores) / freedom if freedom else np.ones(_POINTS)
     cosines = 2 * special.betaincinv(looks - 0.5, looks - 0.5, special.ndtr(_GRID)) - 1
     cosine = interpolate_evenly(angle_scores, _GRID, cosines)
-    weights = special.softmax(-(scores[[True, freedom > 0, True]] ** 2).sum(axis=0) / 2)
+    weights = special.softmax((points**2 - scores**2)[[True, freedom > 0, True]].sum(axis=0) / 2)
     return np.sqrt(clutter.from_normal(clutter_scores)), np.sqrt(clutter.mean * target), cosine, weights

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import special
 
-from echotrack.detection.laws.law import Array, Law, log_upper
+from echotrack.detection.laws.law import Array, Law, bounded_exp
 
 
 class SortedSumRatio(Law):
@@ -20,10 +20,10 @@ class SortedSumRatio(Law):
         self._parts, self._counts = parts[first], counts.astype(np.float64)
 
     def log_tail(self, log_x: Array) -> Array:
-        return np.asarray(-np.log1p(np.exp(log_x)[..., None] * self._parts) @ self._counts)
+        return np.asarray(-np.log1p(bounded_exp(log_x)[..., None] * self._parts) @ self._counts)
 
     def log_density(self, log_x: Array) -> Array:
-        terms = np.exp(log_x)[..., None] * self._parts
+        terms = bounded_exp(log_x)[..., None] * self._parts
         return np.asarray(self.log_tail(log_x) + np.log((terms / (1 + terms)) @ self._counts))
 
 
@@ -69,4 +69,4 @@ def log_beta_cdf(a: float, b: float, log_odds: Array) -> Array:
     inside = special.betainc(a, b, x)
     with np.errstate(divide="ignore", invalid="ignore"):  # Its series is then all but geometric.
         far = _log_beta_kernel(a, b, log_odds) - np.log(a) - np.log1p(-x * (a + b) / (a + 1))
-    return np.where(inside < 1e-280, far, log_upper(special.betainc(b, a, special.expit(-log_odds)), inside))
+        return np.asarray(np.where(inside < 1e-280, far, np.log(inside)))

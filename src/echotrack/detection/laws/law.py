@@ -18,8 +18,7 @@ LOG_LIMIT = 700.0
 
 # Quantiles are named by normal scores, which reach far into both tails in even steps. A sum over SCORES
 # with WEIGHTS is the trapezoid rule for an expectation, whose error on smooth integrands is all but nil.
-STEP = 0.1
-SCORES: Array = np.arange(-80, 81) * STEP
+SCORES: Array = np.linspace(-8, 8, 161)
 WEIGHTS: Array = special.softmax(-(SCORES**2) / 2)
 TABLE_SCORES = np.concatenate([np.arange(-12, -8, 0.25), SCORES, np.arange(8.25, 30, 0.25)])
 
@@ -48,7 +47,7 @@ class Law(ABC):
         """The ln x at which P(X > x) is the chance that a standard normal variable exceeds `score`."""
         goal = special.log_ndtr(-np.ravel(score))[:, None]
         # Cutting a bracket into many parts needs no smoothness, and few calls.
-        parts, rounds = (32, 8) if goal.size < 16 else (4, 20)
+        parts, rounds = (16, 8) if goal.size < 16 else (4, 20)
         low, width = np.full_like(goal, -LOG_LIMIT), 2 * LOG_LIMIT
         for _ in range(rounds):
             width /= parts
@@ -78,7 +77,11 @@ class Law(ABC):
         p = np.asarray(p, dtype=np.float64)
         if ((p <= 0) | (p >= 1)).any():
             raise InputError(f"a probability must lie strictly between 0 and 1, not {p}")
-        return np.exp(np.minimum(self.log_quantile(-special.ndtri(p)), LOG_LIMIT))[()]
+        return bounded_exp(self.log_quantile(-special.ndtri(p)))[()]
+
+    def typical(self, n: int) -> Array:
+        """The n values that lie at evenly spaced quantiles, smallest first."""
+        return np.exp(self.table.log_quantile(special.ndtri((np.arange(n) + 0.5) / n)))
 
     @property
     def table(self) -> "Table":
@@ -197,6 +200,11 @@ def interpolate_evenly(x: Array, grid: Array, values: Array) -> Array:
 def bounded_log(x: ArrayLike) -> Array:
     """ln x, kept within ±LOG_LIMIT."""
     return np.asarray(np.log(np.clip(x, np.exp(-LOG_LIMIT), np.exp(LOG_LIMIT))))
+
+
+def bounded_exp(log_x: Array) -> Array:
+    """exp, kept finite."""
+    return np.asarray(np.exp(np.minimum(log_x, LOG_LIMIT)))
 
 
 def log_upper(below: Array, above: Array) -> Array:

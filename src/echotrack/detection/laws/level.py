@@ -6,12 +6,11 @@ from functools import lru_cache, reduce
 import numpy as np
 from scipy import special
 
-from echotrack.detection.clutter import Clutter
 from echotrack.detection.laws.algebra import extreme, product, total
 from echotrack.detection.laws.cells import Cells, rank_scores
-from echotrack.detection.laws.censoring import censored_level
 from echotrack.detection.laws.law import SCORES, Array, Law, Table
 from echotrack.detection.laws.tilting import Need, simulate_level
+from echotrack.detection.laws.trimming import censored_level, trimmed_level
 from echotrack.detection.statistics import (
     CensoredMean,
     GeometricMean,
@@ -23,14 +22,17 @@ from echotrack.detection.statistics import (
     TrimmedMean,
 )
 
-# Edges and NaN bring windows of many sizes. Past the first of these sizes, a costly statistic's law is interpolated.
-_ANCHORS = {CensoredMean: [64, 96, 128, 192, 256, 384, 512], OfRanks: [192, *(256 * 2**i for i in range(10))]}
+# Edges and NaN bring windows of many sizes. Between these sizes, a costly law is interpolated.
+_ANCHORS = sorted(size * 2**octave for size in (64, 96) for octave in range(12))
+_CENSORED_ANCHORS = _ANCHORS[:7]  # This law's cost grows with the size, so beyond them it is extrapolated.
 
 
 @lru_cache(maxsize=4096)
 def level_law(statistic: Statistic, cells: Cells, need: Need) -> Table:
     """The law of the statistic of independent cells. `need` says how good a simulation must be."""
     law, n = cells[0][0], sum(count for _, count in cells)
+    if len(cells) == 1 and (sizes := _anchors(statistic, n)):
+        return _interpolated(statistic, law, n, sizes, need)
     if n == 1:
         return law.table.transformed(float(statistic([1.0])))
     if statistic in (Mean(), TrimmedMean(0, 0)):
@@ -40,16 +42,14 @@ def level_law(statistic: Statistic, cells: Cells, need: Need) -> Table:
     if isinstance(statistic, OfHalves):
         first, second = (level_law(Mean(), half, need) for half in _halves(cells, statistic.sizes(n)[0]))
         return extreme(first, second, greatest=isinstance(statistic, GreatestOf))
-    if isinstance(statistic, OfRanks) and (ranks := statistic.ranks(n))[1] - ranks[0] == 1:
-        return _of_rank(ranks[1], cells)
-    if len(cells) == 1 and isinstance(law, Clutter):
-        for kind, anchors in _ANCHORS.items():
-            if isinstance(statistic, kind) and n > anchors[0] and n - n % 2 not in anchors:
-                upper = min(bisect(anchors, n), len(anchors) - 1)
-                # A median depends on whether n is odd.
-                return _interpolated(statistic, law, n, np.array(anchors[upper - 1 : upper + 1]) + n % 2, need)
-        if isinstance(statistic, CensoredMean):
-            return censored_level(law, n, statistic.factor)
+    if isinstance(statistic, OfRanks):
+        start, stop = statistic.ranks(n)
+        if stop - start == 1:
+            return _of_rank(stop, cells)
+        if len(cells) == 1 and _has_pivot(n, stop):
+            return trimmed_level(law, n, start, stop)
+    if isinstance(statistic, CensoredMean) and len(cells) == 1:
+        return censored_level(law, n, statistic.factor)
     return simulate_level(statistic, cells, need)
 
 
@@ -92,26 +92,38 @@ def _of_rank(k: int, cells: Cells) -> Table:
         return Table(log_x, np.log(under[k:].sum(axis=0)) - np.log(under[:k].sum(axis=0)))
 
 
-def _interpolated(statistic: Statistic, law: Clutter, n: int, sizes: Array, need: Need) -> Table:
-    """From the laws for two other sizes: the centre of ln level moves as 1 / n, and its width as 1 / √n."""
-    centres, deviations, errors = [], [], []
-    for size in map(int, sizes):
-        anchor = statistic.for_cells(size, n)
-        level = level_law(anchor, ((law, size),), need)
-        quantiles = level.log_quantile(SCORES)
-        median = quantiles[SCORES.size // 2]
-        centres.append(median - _rounding(anchor, law, size))
-        deviations.append((quantiles - median) * np.sqrt(size / n))
-        errors.append(level.error)
+def _anchors(statistic: Statistic, n: int) -> list[int]:
+    """The two sizes to interpolate between, or none where the law is to be worked out."""
+    anchors = _CENSORED_ANCHORS if isinstance(statistic, CensoredMean) else _ANCHORS
+    if isinstance(statistic, TrimmedMean):
+        smooth = n > 128 and not _has_pivot(n, n - statistic.high) and statistic.low < n // 20
+    else:
+        smooth = isinstance(statistic, Mean | GeometricMean | CensoredMean)
+    if not smooth or n < anchors[0] or n - n % 2 in anchors:
+        return []
+    upper = min(bisect(anchors, n), len(anchors) - 1)
+    return [size + n % 2 for size in anchors[upper - 1 : upper + 1]]  # A median depends on whether n is odd.
 
-    def blend(values: list[Array], power: float) -> Array:
+
+def _has_pivot(n: int, rank: int) -> bool:
+    """Whether the cell of this rank lies far enough from the top to say much of the cells below it."""
+    return n - rank >= n // 20
+
+
+def _interpolated(statistic: Statistic, law: Law, n: int, sizes: list[int], need: Need) -> Table:
+    """From the laws for two other sizes: the centre of ln level moves as 1 / n, and its width as 1 / √n."""
+
+    def trend(size: int) -> float:
+        """What trims do to the centre, which does not go as 1 / n."""
+        return float(np.log(statistic(law.typical(size)))) if isinstance(statistic, TrimmedMean) else 0.0
+
+    def blend(values: Array, power: float) -> Array:
         share = (n**-power - sizes[0] ** -power) / (sizes[1] ** -power - sizes[0] ** -power)
         return np.asarray((1 - share) * values[0] + share * values[1])
 
-    quantiles = _rounding(statistic, law, n) + blend(centres, 1.0) + blend(deviations, 0.5)
-    return Table.of_quantiles(quantiles, error=max(errors))
-
-
-def _rounding(statistic: Statistic, law: Clutter, n: int) -> float:
-    """The part of ln level that jumps about as trims are rounded to whole cells."""
-    return float(np.log(statistic(law.typical(n)))) if isinstance(statistic, OfRanks) else 0.0
+    levels = [level_law(statistic, ((law, size),), need) for size in sizes]
+    quantiles = np.array([level.log_quantile(SCORES) for level in levels])
+    medians = quantiles[:, SCORES.size // 2]
+    centre = trend(n) + blend(medians - [trend(size) for size in sizes], 1.0)
+    deviations = blend((quantiles - medians[:, None]) * np.sqrt(sizes)[:, None], 0.5) / np.sqrt(n)
+    return Table.of_quantiles(centre + deviations, error=max(level.error for level in levels))

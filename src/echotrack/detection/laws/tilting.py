@@ -122,6 +122,6 @@ def _weigh(log_level: Array, log_likelihood: Array, sources: Points, need: Need)
     ratios = quotient(need.tested, level).log_quantile(-special.ndtri(need.rarest ** np.array([0.25, 0.5, 0.75, 1])))
     alarms = shares[:, :1] * np.exp(need.tested.table.log_tail(log_level[:, None] + ratios))
     noise = (alarms - shares @ (inverse @ (shares.T @ alarms))) / alarms.sum(axis=0)
-    variances = np.array([np.bincount(sources, column**2) for column in noise.T])
+    variances = np.array([np.bincount(sources, column**2) for column in noise.T], dtype=np.float64)
     level.error = float(np.sqrt(variances.sum(axis=1).max()))
     return level, variances

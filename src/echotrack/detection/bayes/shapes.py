@@ -1,0 +1,28 @@
+"""Ratio laws for any number of shapes, from those of a few."""
+
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from echotrack.detection.clutter import Family
+from echotrack.detection.laws.law import Array, Table
+from echotrack.detection.ratio import ratio_law
+from echotrack.detection.statistics import Statistic
+
+_SCORES = np.arange(-3, 7.1, 0.2)
+
+
+def ratio_laws(family: Family, statistic: Statistic, n: int, log_shapes: Array) -> list[Table]:
+    """The law of a cell over the statistic of n others, for each shape within the family's range."""
+    return [Table.of_quantiles(row, _SCORES) for row in _quantiles(family, statistic, n)(log_shapes)]
+
+
+@lru_cache(maxsize=256)
+def _quantiles(family: Family, statistic: Statistic, n: int) -> Any:
+    """The log ratio's quantiles at _SCORES, as a smooth function of ln shape."""
+    from scipy.interpolate import make_interp_spline
+
+    log_shapes = np.log(np.geomspace(*family.shapes, 24))
+    laws = [ratio_law(statistic, family.with_shape(shape), n) for shape in np.exp(log_shapes)]
+    return make_interp_spline(log_shapes, [law.log_quantile(_SCORES) for law in laws], k=5)
