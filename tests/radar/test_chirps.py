@@ -169,3 +169,10 @@ def test_empty_samples_give_no_detections(value):
 def test_settings_that_do_not_fit_are_refused(options, message):
     with pytest.raises(InputError, match=message):
         recording(beat([]), **options)
+
+
+@pytest.mark.parametrize("amplitude", [1, 1000])
+def test_how_near_two_echoes_may_be_does_not_depend_on_their_strength(amplitude):
+    near, far = Target(7.3, amplitude=amplitude), Target(7.3 + 6 * 0.26, amplitude=0.6 * amplitude)
+    found = detections(recording(beat([near, far]))).sort_values("range_m")
+    assert found.range_m.tolist() == pytest.approx([near.range_m, far.range_m], abs=0.03)

@@ -17,7 +17,7 @@ from echotrack.radar.axes import Axis
 from echotrack.radar.merging import Hits
 from echotrack.radar.profiles import RangeRecording
 from echotrack.radar.sidelobes import without_sidelobes
-from echotrack.radar.spectra import FEWEST_POINTS, MAIN_LOBE, Spectrum, range_doppler, total_power
+from echotrack.radar.spectra import FEWEST_POINTS, Spectrum, range_doppler, total_power
 from echotrack.radar.stacks import Stack
 
 LIGHT = 299_792_458.0  # m/s
@@ -91,10 +91,11 @@ class ChirpRecording(RangeRecording):
         cells = without_sidelobes(Hits.of(hits, frame.dims), power, samples, mirrored=self.stack.dtype.kind != "c")
         groups = self.merge(cells)
         if self.angles:
-            snapshots = self.spectrum(index)[cells.row - len(power) // 2, :, cells.column + self._cells.start]
+            snapshots = self.spectrum(index)[
+                groups.hits.row - len(power) // 2, :, groups.hits.column + self._cells.start
+            ]
             groups, directions = self.angles.find(groups, snapshots)
-        # Multipath trails a person indoors, so the centre of all the hits would be where nothing is.
-        table = self.place(index, groups, MAIN_LOBE if self._beat else np.inf)
+        table = self.place(index, groups)
         carrier, slope = self.options.carrier_frequency, self.options.chirp_slope
         if self.has_range_rate and self.signal != "pulse" and carrier and slope:
             table[columns.RANGE] -= table[columns.RANGE_RATE] * carrier / slope  # The beat holds the Doppler shift too.

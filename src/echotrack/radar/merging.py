@@ -84,16 +84,13 @@ class Groups:
         order, starts = np.lexsort((-self.hits.power, self.label)), np.cumsum(self.counts) - self.counts
         return order[starts[:, None] + rank * exists], exists
 
-    def centre(self, exponent: float = 0.5, radius: float = np.inf) -> tuple[Floats, Floats]:
+    def centre(self, exponent: float = 0.5) -> tuple[Floats, Floats]:
         """The fractional row and column of each group, with hits weighted by their power to this exponent.
 
         Power (1) places a point target best. Amplitude (0.5) keeps one bright spot from ruling a large echo.
-        Only the hits within `radius` cells of the strongest count.
         """
         # Weights that fade to nothing at the threshold keep the centre from jumping as cells come and go.
         weight = np.fmax(self.hits.power**exponent - np.abs(self.hits.threshold) ** exponent, 1e-30)
-        for cells in (self.rows, self.hits.column):
-            weight *= np.abs(cells - cells[self.peak][self.label]) <= radius
         weight /= self._sum(weight)[self.label]
         row = self._sum(weight * self.rows)
         return (row + 0.5) % self.period - 0.5 if self.period else row, self._sum(weight * self.hits.column)

@@ -11,6 +11,9 @@ from echotrack.radar.axes import Axis
 from echotrack.radar.merging import ONE_GAP, Columns, Groups, Hits, extent
 from echotrack.radar.stacks import Stack, StackRecording
 
+_FRINGE = 10**-1.5  # Of the peak's power.
+_DOPPLER_REACH = 4  # Cells. Limbs and wheels spread an object further in Doppler than in range.
+
 
 class RangeRecording(StackRecording):
     """Frames on the axes ("range",) or ("doppler", "range")."""
@@ -30,13 +33,16 @@ class RangeRecording(StackRecording):
         return pd.DataFrame(self.place(index, groups) | self.describe(groups))
 
     def merge(self, hits: Hits) -> Groups:
-        distance = self.options.merge_distance
+        """Merge twice, the second time without the faint fringes, which can join two strong echoes."""
+        distance, period = self.options.merge_distance, len(self.doppler or ())
         reach = ONE_GAP if distance is None else distance / abs(self.ranges.step)
-        return Groups.within(hits, ONE_GAP, reach, len(self.doppler or ()))
+        whole = Groups.within(hits, ONE_GAP, reach, period)
+        bright = hits.power >= _FRINGE * hits.power[whole.peak][whole.label]
+        return Groups.within(hits.take(bright), _DOPPLER_REACH, reach, period)
 
-    def place(self, index: int, groups: Groups, radius: float = np.inf) -> Columns:
-        """The columns that say when and where each detection is, from its hits within `radius` cells of its peak."""
-        row, column = groups.centre(1, radius)
+    def place(self, index: int, groups: Groups) -> Columns:
+        """The columns that say when and where each detection is."""
+        row, column = groups.centre(exponent=1)
         table = {columns.TIME: np.full(len(groups), self.times[index]), columns.RANGE: self.ranges.at(column)}
         if self.doppler and self.has_range_rate:
             table[columns.RANGE_RATE] = self.doppler.at(row)

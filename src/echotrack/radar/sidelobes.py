@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 from echotrack.geometry import Floats
 from echotrack.radar.linking import Integers
 from echotrack.radar.merging import Hits
-from echotrack.radar.spectra import MAIN_LOBE, RESTORED
+from echotrack.radar.spectra import RESTORED
 
+_MAIN_LOBE = 2  # Bins on each side of a peak.
 _MOST_PEAKS = 64  # The sidelobes of weaker ones are not looked for.
 _MARGIN = 1.5  # For an echo that drifts through its cell during the frame.
 _BESIDE = np.array([-1, 1, 0, 0])
@@ -40,7 +41,7 @@ def without_sidelobes(hits: Hits, power: NDArray[Any], samples: int, mirrored: b
         if samples:
             along = _share(ranges, sign * ranges[peaks], samples)
         else:
-            along = 1.0 * (np.abs(ranges - ranges[peaks, None]) <= MAIN_LOBE)
+            along = 1.0 * (np.abs(ranges - ranges[peaks, None]) <= _MAIN_LOBE)
         share = across * along
         leak += amplitude[peaks] @ np.where((share < 1) | (sign < 0), share, 0)
     return hits.take(amplitude - _MARGIN * leak >= needed)
@@ -60,5 +61,5 @@ def _share(bins: Integers, peaks: Integers, length: int) -> Floats:
 def _envelope(length: int) -> Floats:
     """The echo may lie half a bin nearer than its peak, which then has only 0.85 of its amplitude."""
     offset = np.minimum(np.arange(length), length - np.arange(length))
-    nearest = np.maximum(offset, MAIN_LOBE) - 0.5
-    return np.where(offset <= MAIN_LOBE, 1.0, 1 / (0.85 * np.pi * nearest * (nearest**2 - 1)))
+    nearest = np.maximum(offset, _MAIN_LOBE) - 0.5
+    return np.where(offset <= _MAIN_LOBE, 1.0, 1 / (0.85 * np.pi * nearest * (nearest**2 - 1)))

@@ -12,7 +12,6 @@ from echotrack.compiled import kernel
 Spectrum = NDArray[np.complex64]
 
 FEWEST_POINTS = 4  # A window over fewer leaves nothing to transform.
-MAIN_LOBE = 2  # Bins on each side of a peak.
 RESTORED = np.sqrt(12 / 7)  # The gain of a bin beside a removed constant, which took 5/12 of its noise along.
 
 
