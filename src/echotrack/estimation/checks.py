@@ -16,13 +16,13 @@ SLACK = 1e-6
 FAULTS = ("has a value that is not finite", "has a negative variance", "is not symmetric", "has a negative eigenvalue")
 
 
-def floats(name: str, value: ArrayLike) -> Floats:
-    """A float64 copy in C order, with NaN for masked values."""
+def floats(name: str, value: ArrayLike, *, copy: bool = True) -> Floats:
+    """A writable float64 array in C order, with NaN for masked values."""
     try:
         array = np.asanyarray(value)
         if array.dtype.kind in "biufO":
-            copy = np.array(array, np.float64, order="C")
-            return np.where(array.mask, np.nan, copy) if isinstance(array, np.ma.MaskedArray) else copy
+            plain = np.array(array, np.float64, order="C", copy=copy or not array.flags.behaved or None)
+            return np.where(array.mask, np.nan, plain).copy() if isinstance(array, np.ma.MaskedArray) else plain
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} must be an array of real numbers: {error}") from error
     raise InputError(f"{name} must be an array of real numbers, not of {array.dtype}")
@@ -132,7 +132,7 @@ def no_infinity(z: Floats) -> None:
 
 def measurements(z: ArrayLike, m: int | None) -> tuple[Floats, bool]:
     """`z` as (series, steps, m), and whether it came as a batch."""
-    array = floats("z", z)
+    array = floats("z", z, copy=False)
     if array.ndim == 1 and (m in (1, None) or not array.size):
         array = array.reshape(len(array), m or 1)
     if array.ndim not in (2, 3) or m not in (array.shape[-1], None):

@@ -15,7 +15,7 @@ from echotrack.estimation.stages import Stage, factorized
 from echotrack.geometry import Floats
 
 Matrix = ArrayLike | Function | Call
-UNUSED = np.empty((1, 1, 0, 0))
+UNUSED = np.empty((1, 1, 1, 1))
 
 
 def _checked(name: str, value: Matrix) -> Floats | Call:

@@ -1,10 +1,15 @@
-"""The compiled functions of the ready nonlinear models, with their Jacobians."""
+"""The functions of the ready nonlinear models, with their Jacobians.
+
+No formula branches on the state. So the same lines serve compiled, for one state, and in NumPy, for many along a last
+axis. Each writes its `value`, and the elements of `slope` that are not zero, unless that is empty.
+"""
 
 import math
 
-from echotrack.compiled import kernel
-from echotrack.estimation.factors import inlined
-from echotrack.estimation.sizes import Size, borrowed, scratch
+import numpy as np
+
+from echotrack.estimation.factors import arithmetic, inlined
+from echotrack.estimation.sizes import borrowed
 from echotrack.geometry import Floats
 
 # What an equation is: a matrix, one of the formulas here, or a user's function with or without its Jacobian.
@@ -17,88 +22,88 @@ AXES, HEADING, PLACE, VELOCITY, QUANTITIES = 0, 1, 2, 5, 8
 @inlined
 def wrapped(angle: float) -> float:
     """The same angle within ±π."""
-    return angle if abs(angle) <= math.pi else angle - 2 * math.pi * math.floor(angle / (2 * math.pi) + 0.5)
+    return float(angle - 2 * math.pi * np.rint(angle * (0.5 / math.pi)))
 
 
-@inlined
-def _turn(n: int, dt: float, x: Floats, value: Floats, slope: Floats) -> None:
-    axes = n // 2
-    vx, vy, angle = x[axes], x[axes + 1], x[n - 1] * dt
-    sine, cosine = math.sin(angle), math.cos(angle)
-    # The distances run along and across the first heading at unit speed, and their derivatives by the turn rate.
-    if abs(angle) < 1e-3:
-        along, across = dt * (1 - angle**2 / 6), dt * angle * (1 / 2 - angle**2 / 24)
-        along_slope, across_slope = -(dt**2) * angle / 3, dt**2 * (1 / 2 - angle**2 / 8)
-    else:
-        along, across = dt * sine / angle, dt * 2 * math.sin(angle / 2) ** 2 / angle
-        along_slope, across_slope = dt * (dt * cosine - along) / angle, dt * (dt * sine - across) / angle
-    for i in range(n):
-        slope[i, i] = 1.0
-    for i in range(axes):
-        slope[i, axes + i] = dt
-    for row, same, other in ((0, along, across), (axes, cosine, sine)):
-        slope[row, axes], slope[row, axes + 1] = same, -other
-        slope[row + 1, axes], slope[row + 1, axes + 1] = other, same
-    for i in range(n):
-        value[i] = 0.0
-        for j in range(n):
-            value[i] += slope[i, j] * x[j]
-    slope[0, n - 1], slope[1, n - 1] = along_slope * vx - across_slope * vy, across_slope * vx + along_slope * vy
-    slope[axes, n - 1], slope[axes + 1, n - 1] = -dt * value[axes + 1], dt * value[axes]
+def turn(parameters: Floats, x: Floats, value: Floats, slope: Floats) -> None:
+    """A level turn over the time `parameters[0]`."""
+    axes, dt = len(x) // 2, parameters[0]
+    vx, vy, half = x[axes], x[axes + 1], x[2 * axes] * dt / 2
+    half_sine, half_cosine, straight = np.sin(half), np.cos(half), half == 0
+    sine, cosine, chord = 2 * half_sine * half_cosine, 1 - 2 * half_sine**2, (half_sine + straight) / (half + straight)
+    # How far unit speed leads along and across the first heading.
+    along, across = dt * chord * half_cosine, dt * chord * half_sine
+    for i in range(len(x)):
+        value[i] = x[i] + dt * x[axes + i] if i < axes else x[i]
+    value[0], value[1] = x[0] + along * vx - across * vy, x[1] + across * vx + along * vy
+    value[axes], value[axes + 1] = cosine * vx - sine * vy, sine * vx + cosine * vy
+    if len(slope):
+        for i in range(len(x)):
+            slope[i, i] = 1.0
+        for i in range(axes):
+            slope[i, axes + i] = dt
+        for row, same, other in ((0, along, across), (axes, cosine, sine)):
+            slope[row, axes], slope[row, axes + 1] = same, -other
+            slope[row + 1, axes], slope[row + 1, axes + 1] = other, same
+        along_slope, across_slope = dt * (dt * cosine - along) / (2 * half + straight), dt * (along - dt * chord**2 / 2)
+        slope[0, -1], slope[1, -1] = along_slope * vx - across_slope * vy, across_slope * vx + along_slope * vy
+        slope[axes, -1], slope[axes + 1, -1] = -dt * value[axes + 1], dt * value[axes]
 
 
-@inlined
-def _polar(m: int, parameters: Floats, x: Floats, value: Floats, slope: Floats) -> None:
-    axes = int(parameters[AXES])
+def polar(layout: Floats, parameters: Floats, x: Floats, value: Floats, slope: Floats) -> None:
+    """What a radar measures. `layout` is the parameters of any one state, for those that all share."""
+    axes = int(layout[AXES])
     east = x[0] - parameters[PLACE]
     north = (x[1] if axes > 1 else 0.0) - parameters[PLACE + 1]
     up = (x[2] if axes > 2 else 0.0) - parameters[PLACE + 2]
     offset, ground_squared = (east, north, up), east * east + north * north
-    distance = math.sqrt(ground_squared + up * up)
-    for i in range(m):
-        quantity = parameters[QUANTITIES + i]
+    distance, sloped = np.sqrt(ground_squared + up * up), axes if len(slope) else 0
+    for i in range(len(value)):
+        quantity = layout[QUANTITIES + i]
         if quantity == RANGE:
             value[i] = distance
-            for j in range(axes):
+            for j in range(sloped):
                 slope[i, j] = offset[j] / distance
         elif quantity == AZIMUTH:
-            value[i] = wrapped(math.atan2(east, north) - parameters[HEADING])
-            slope[i, 0], slope[i, 1] = north / ground_squared, -east / ground_squared
+            value[i] = np.arctan2(east, north) - parameters[HEADING]
+            if sloped:
+                slope[i, 0], slope[i, 1] = north / ground_squared, -east / ground_squared
         elif quantity == ELEVATION:
-            ground = math.sqrt(ground_squared)
-            value[i] = math.atan2(up, ground)
-            for j in range(axes):
+            ground = np.sqrt(ground_squared)
+            value[i] = np.arctan2(up, ground)
+            for j in range(sloped):
                 slope[i, j] = (ground if j == 2 else -offset[j] * up / ground) / distance**2
         else:
             value[i] = 0.0
             for j in range(3):
                 value[i] += offset[j] * ((x[axes + j] if j < axes else 0.0) - parameters[VELOCITY + j]) / distance
-            for j in range(axes):
+            for j in range(sloped):
                 slope[i, axes + j] = offset[j] / distance
                 slope[i, j] = (x[axes + j] - parameters[VELOCITY + j] - value[i] * offset[j] / distance) / distance
 
 
-@kernel(no_cpython_wrapper=True, no_cfunc_wrapper=True)
-def evaluate(
-    states: Size, outputs: Size, kind: int, parameters: Floats, x: Floats, value: Floats, slope: Floats
-) -> None:
-    """Write a formula's value and Jacobian at `x`."""
-    for i in range(len(outputs)):
-        for j in range(len(states)):
+_turn, _polar = inlined(turn), inlined(polar)
+
+
+@arithmetic
+def evaluate(kind: int, parameters: Floats, x: Floats, value: Floats, slope: Floats) -> None:
+    """A formula at one state."""
+    parameters, x, value, slope = borrowed((parameters, x, value, slope))
+    for i in range(len(slope)):
+        for j in range(len(x)):
             slope[i, j] = 0.0
     if kind == TURN:
-        _turn(len(states), parameters[0], borrowed(x), borrowed(value), borrowed(slope))
+        _turn(parameters, x, value, slope)
     else:
-        _polar(len(outputs), borrowed(parameters), borrowed(x), borrowed(value), borrowed(slope))
+        _polar(parameters, parameters, x, value, slope)
 
 
-@kernel
-def evaluate_all(
-    states: Size, outputs: Size, kind: int, parameters: Floats, x: Floats, values: Floats, slopes: Floats
-) -> None:
-    """`evaluate` for each row of `x`. `parameters` has one row or as many; `slopes` may have none."""
-    parameters, x, values, slopes = borrowed(parameters), borrowed(x), borrowed(values), borrowed(slopes)
-    unwanted = scratch((len(outputs), len(states)))
-    for i in range(len(x)):
-        slope = slopes[i] if len(slopes) else unwanted
-        evaluate(states, outputs, kind, parameters[min(i, len(parameters) - 1)], x[i], values[i], slope)
+@np.errstate(divide="ignore", invalid="ignore")  # As when compiled: filters report what is not finite.
+def evaluate_all(kind: int, parameters: Floats, x: Floats, values: Floats, slopes: Floats | None) -> None:
+    """A formula at each row of `x`. `parameters` has one row, or as many."""
+    slope = np.empty(0) if slopes is None else np.moveaxis(slopes, 0, -1)
+    slope.fill(0)
+    if kind == TURN:
+        turn(parameters.T, x.T, values.T, slope)
+    else:
+        polar(parameters[0], parameters.T, x.T, values.T, slope)

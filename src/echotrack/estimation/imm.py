@@ -129,18 +129,19 @@ class IMM(Filter[LiveIMM]):
         for s, k, live in self._step_through(job, record):
             probabilities[s, k] = live.probabilities
             if smooth and k > 0:
-                history.append(live._origins)
+                history.append(_pairs(*live._origins))
             if smooth and k == steps - 1:
                 self._go_back(live, history, record[0][s], record[1][s], probabilities[s])
         return record, probabilities
 
-    def _go_back(self, live: LiveIMM, history: list[Origins], means: Floats, factors: Floats, chances: Floats) -> None:
+    def _go_back(
+        self, live: LiveIMM, history: list[tuple[Floats, Floats]], means: Floats, factors: Floats, chances: Floats
+    ) -> None:
         """Replace one series' filtered means, factors and probabilities by smoothed ones. Uses up the history."""
         n = means.shape[1]
         for k in reversed(range(len(history))):
             # One Gaussian for this state and the next together, whatever the mode, says how this follows from the next.
-            pairs = _pairs(*history.pop())
-            (mean,), (factor,) = _mix(flexible(2 * n), np.tile(live._angles, 2), chances[k + 1 : k + 2], *pairs)
+            (mean,), (factor,) = _mix(flexible(2 * n), np.tile(live._angles, 2), chances[k + 1 : k + 2], *history.pop())
             gain = np.linalg.solve((np.triu(factor[n:, n:], 1) + np.eye(n)).T, factor[:n, n:].T).T
             surprise = means[k + 1] - mean[n:]
             means[k], factors[k] = np.where(live._angles, wrap_angle(surprise), surprise), factors[k + 1]

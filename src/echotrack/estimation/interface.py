@@ -131,7 +131,9 @@ class Filter(ABC, Generic[LiveType]):
         for sensor in sensors:
             unknown = np.isnan(sensor.source.diagonal(0, 2, 3))
             if unknown.any() and (needed := unknown & ~np.isnan(z)).any():
-                raise InputError(f"R is NaN for a value that was measured, z{checks.place(needed if batch else needed[0])}")
+                raise InputError(
+                    f"R is NaN for a value that was measured, z{checks.place(needed if batch else needed[0])}"
+                )
         if x0 is not None:
             return Job(z, x0, P0, motions, sensors), 0.0
         x0, P0, used = self._first_state(z, bound)

@@ -10,45 +10,55 @@ from numpy.typing import ArrayLike
 from echotrack.errors import InputError
 from echotrack.estimation import checks
 from echotrack.estimation.equations import UNUSED
-from echotrack.estimation.formulas import LINEAR
+from echotrack.estimation.formulas import LINEAR, SAMPLED
 from echotrack.estimation.interface import Filter, Job, Outcome
-from echotrack.estimation.linear import Arrays, Record, filter_series, predict_once, smooth_series, update_once
+from echotrack.estimation.linear import Arrays, Flags, Record, filter_series, predict_once, smooth_series, update_once
 from echotrack.estimation.live import Live
 from echotrack.estimation.models import Model
-from echotrack.estimation.nonlinear import TANGENT, Rule, run_series
+from echotrack.estimation.nonlinear import TANGENT, Rule, ask_and_take_turns, take_turns
 from echotrack.estimation.results import Run, check_finite, empty_record, not_finite
 from echotrack.estimation.sizes import fixed, suited
 from echotrack.estimation.stages import Stage, factorized
 from echotrack.geometry import Floats
 
 
-def _linearized(
-    rule: Rule,
-    sensor: Stage,
-    motion: Stage,
-    z: Floats,
-    state: tuple[Floats, Floats],
-    turns: range,
-    *,
-    keep: bool = False,
-) -> tuple[Record, Arrays]:
-    """Run the nonlinear loop, calling the user's functions when it asks. With `keep`, the motion's lines are all kept."""
-    (series, steps, m), n = z.shape, state[0].shape[1]
-    record, kept = empty_record(series, steps, n, m, series), (series, steps) if keep else (1, 1)
-    lines = np.empty((*kept, n, n)), np.empty((*kept, n)), np.empty((*kept, n, n)), motion.angles
-    points, *values = (np.empty((series, 2 * n + 1, size)) for size in (n, m, n))
-    x, flat_values = points.reshape(-1, n), (values[0].reshape(-1, m), values[1].reshape(-1, n))
-    sizes, stages = (suited(n, series * steps), suited(m, series * steps)), (sensor, motion)
-    equations = (sensor.kind, motion.kind), sensor.arrays, motion.arrays
-    exchange = points, values[0], values[1]
-    for turn in run_series(*sizes, rule, *equations, z, state, exchange, record, lines, (turns.start, turns.stop)):
-        stage, step = stages[turn % 2], turn // 2
-        if rule[0] or stage.jacobian is None:
-            flat_values[turn % 2][:] = stage.values(x, step)
-        else:
-            slopes = stage.jacobian.evaluate(state[0].copy(), stage.keywords, step, (series, stage.outputs, n))
-            values[turn % 2][:, 0], values[turn % 2][:, 1 : n + 1] = stage.values(state[0].copy(), step), slopes.mT
-    return record, lines
+class _Linearizer:
+    """The arrays that the nonlinear loop works in. With `keep`, its lines for the motion are kept for every step."""
+
+    def __init__(self, rule: Rule, n: int, angles: Flags, shape: tuple[int, ...], *, keep: bool = False) -> None:
+        series, steps, m = shape
+        kept = (series, steps) if keep else (1, 1)
+        self.rule, self.sizes = rule, (suited(n, series * steps), suited(m, series * steps))
+        self.state, self.record = (
+            (np.empty((series, n)), np.empty((series, n, n))),
+            empty_record(series, steps, n, m, series),
+        )
+        self.lines = np.empty((*kept, n, n)), np.empty((*kept, n)), np.empty((*kept, n, n)), angles
+        points, h_values, f_values = (np.empty((series, 2 * n + 1, size)) for size in (n, m, n))
+        self.samples = points, np.empty(series), h_values, f_values
+
+    def run(
+        self, sensor: Stage, motion: Stage, z: Floats, means: Floats, factors: Floats, first: int, stop: int
+    ) -> None:
+        """Take turns from this state, and call the user's functions when the loop asks."""
+        self.state[0][:], self.state[1][:] = means, factors
+        unscented, stages, (points, _, *values) = self.rule[0] > 0, (sensor, motion), self.samples
+        kinds = (
+            SAMPLED if unscented and sensor.function else sensor.kind,
+            SAMPLED if unscented and motion.function else motion.kind,
+        )
+        work = sensor.arrays, motion.arrays, z, self.state, self.samples, self.record, self.lines
+        if not (sensor.function or motion.function):
+            take_turns(*self.sizes, self.rule, kinds, work, first, stop)
+            return
+        (series, count, n), means = points.shape, self.state[0]
+        for turn in ask_and_take_turns(*self.sizes, self.rule, kinds, work, first, stop):
+            stage, step, answer = stages[turn % 2], turn // 2, values[turn % 2]
+            if unscented or stage.jacobian is None:
+                answer[:] = stage.values(points.reshape(-1, n), step).reshape(series, count, -1)
+            else:
+                slopes = stage.jacobian.evaluate(means.copy(), stage.keywords, step, (series, stage.outputs, n))
+                answer[:, 0], answer[:, 1 : n + 1] = stage.values(means.copy(), step), slopes.mT
 
 
 class GaussianLive(Live):
@@ -57,6 +67,7 @@ class GaussianLive(Live):
     def __init__(self, model: Model, rule: Rule, mean: Floats, factor: Floats) -> None:
         super().__init__([model], mean, factor)
         self._rule, self._states = rule, fixed(len(mean))
+        self._linearizers: dict[int, _Linearizer] = {}
         # An update needs no more of the motion than its angles.
         self._still = Stage(LINEAR, (UNUSED, UNUSED[0], UNUSED, model.motion.angle_flags(len(mean))), UNUSED)
 
@@ -64,7 +75,7 @@ class GaussianLive(Live):
         """Returns the line that stood in for the motion."""
         motion = motions[0]
         if motion.kind != LINEAR:
-            return self._take_turn(motion, motion, np.empty(motion.outputs), range(1, 2))[1]
+            return self._take_turn(motion, motion, self._mean, 1).lines  # No z is read in this turn.
         predict_once(self._states, motion.arrays, self._mean, self._factor)
         return motion.arrays
 
@@ -80,15 +91,18 @@ class GaussianLive(Live):
                 raise not_finite(f"at step {self.step}")
             return log_likelihood
         checks.no_infinity(z)
-        record, _ = self._take_turn(sensor, self._still, z, range(1))
+        record = self._take_turn(sensor, self._still, z, 0).record
         self._surprise[:-1], self._surprise[-1] = record[3], record[2]
         return float(record[5][0])
 
-    def _take_turn(self, sensor: Stage, motion: Stage, z: Floats, turn: range) -> tuple[Record, Arrays]:
-        state = self._mean[None].copy(), self._factor[None].copy()
-        outcome = _linearized(self._rule, sensor, motion, z[None, None], state, turn)
-        self._mean[:], self._factor[:] = self._finite(state[0]), self._finite(state[1])
-        return outcome
+    def _take_turn(self, sensor: Stage, motion: Stage, z: Floats, turn: int) -> _Linearizer:
+        if len(z) not in self._linearizers:
+            self._linearizers[len(z)] = _Linearizer(self._rule, len(self._mean), self._still.angles, (1, 1, len(z)))
+        linearizer = self._linearizers[len(z)]
+        linearizer.record[5][0] = 0
+        linearizer.run(sensor, motion, z[None, None], self._mean, self._factor, turn, turn + 1)
+        self._mean[:], self._factor[:] = self._finite(linearizer.state[0]), self._finite(linearizer.state[1])
+        return linearizer
 
 
 class GaussianFilter(Filter[GaussianLive]):
@@ -124,14 +138,17 @@ class GaussianFilter(Filter[GaussianLive]):
             alike = all(len(array) == 1 for array in (P0, *motion.arrays[::2], *sensor.arrays[::2]))
             if alike and series > 1:
                 gaps = np.isnan(z)
-                alike = bool((gaps == gaps[0]).all())
+                alike = not gaps.any() or bool((gaps == gaps[0]).all())
             record = empty_record(series, steps, n, m, min(series, 1) if alike else series)
             sizes = suited(n, series * steps), suited(m, series * steps)
             filter_series(*sizes, motion.arrays, sensor.arrays, z, x0, P0, record)
             return record, motion.arrays
-        state, keep = (x0, factorized(np.broadcast_to(P0, (series, n, n)))), keep and motion.kind != LINEAR
-        record, lines = _linearized(self._rule, sensor, motion, z, state, range(2 * steps - 1), keep=keep)
-        return record, lines if keep else motion.arrays
+        if not z.size:
+            return empty_record(series, steps, n, m, series), motion.arrays
+        keep = keep and motion.kind != LINEAR
+        linearizer = _Linearizer(self._rule, n, motion.angles, z.shape, keep=keep)
+        linearizer.run(sensor, motion, z, x0, factorized(P0), 0, 2 * steps - 1)
+        return linearizer.record, linearizer.lines if keep else motion.arrays
 
 
 class KalmanFilter(GaussianFilter):

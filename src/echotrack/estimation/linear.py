@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from echotrack.compiled import kernel
-from echotrack.estimation.factors import distance_squared, expand, factorize, inlined, log_peak
+from echotrack.estimation.factors import arithmetic, distance_squared, expand, factorize, inlined, log_peak
 from echotrack.estimation.formulas import wrapped
 from echotrack.estimation.sizes import Size, borrowed, scratch
 from echotrack.estimation.steps import condition, correct, propagate, retrodict, revise, transform
@@ -23,12 +23,14 @@ Record = tuple[Floats, Floats, Floats, Floats, Floats, Floats]
 
 # A factor that changes by less than this share in a step has reached its steady state.
 SETTLED = 1e-14
+# Series that share their covariances go through the steps in groups, so that the processor can overlap their work.
+TOGETHER = 64
 
 
 @inlined
 def at(array: Floats, series: int, step: int) -> Floats:
     """The part of an array for one series and step."""
-    part: Floats = borrowed(array)[min(series, array.shape[0] - 1), min(step, array.shape[1] - 1)]
+    part: Floats = array[np.uintp(series * (array.shape[0] > 1)), np.uintp(step * (array.shape[1] > 1))]
     return part
 
 
@@ -62,17 +64,12 @@ def apply(states: Size, outputs: Size, equation: Arrays, series: int, step: int,
 
 
 @inlined
-def innovate(measured: Size, z: Floats, angles: Flags, expected: Floats, innovation: Floats) -> bool:
-    """Write z − expected, and return whether anything was measured.
-
-    Where only the expected value is NaN the innovation is made infinite, so that it cannot pass for missing.
-    """
+def innovate(measured: Size, z: Floats, expected: Floats, innovation: Floats) -> bool:
+    """Write z − expected, and return whether anything was measured."""
     anything = False
     for i in range(len(measured)):
-        difference = wrapped(z[i] - expected[i]) if angles[i] else z[i] - expected[i]
-        present = not math.isnan(z[i])
-        innovation[i] = math.inf if present and math.isnan(difference) else difference
-        anything |= present
+        innovation[i] = z[i] - expected[i]
+        anything |= not math.isnan(z[i])
     return anything
 
 
@@ -94,74 +91,104 @@ def _same_gaps(measured: Size, z: Floats, other: Floats) -> bool:
     return same
 
 
-@kernel
+@inlined
+def _filter_factors(
+    states: Size, measured: Size, motion: Arrays, sensor: Arrays, s: int, z: Floats, P0: Floats, out: tuple[Floats, ...]
+) -> float:
+    """Write one series' factors, spreads and gains, and return the part of its log-likelihood that they decide."""
+    n, m, (factors, spreads, gains) = len(states), len(measured), out
+    constant = max(motion[0].shape[1], motion[2].shape[1], sensor[0].shape[1], sensor[2].shape[1]) == 1
+    factor, gain, spread = scratch((n, n)), scratch((m, n)), scratch((m, m))
+    factorize(states, P0, factor)
+    settled, peak, total = False, 0.0, 0.0
+    for k in range(len(z)):
+        repeats = constant and k > 0 and _same_gaps(measured, z[k], z[k - 1])
+        if not (settled and repeats):
+            if k > 0:
+                propagate(states, factor, at(motion[0], s, k - 1), at(motion[2], s, k - 1))
+            condition(states, measured, factor, at(sensor[0], s, k), at(sensor[2], s, k), z[k], gain, spread)
+            peak, settled = log_peak(measured, spread), repeats and _settled(states, factor, factors[k - 1])
+        copy_matrix(states, states, factor, factors[k])
+        copy_matrix(measured, measured, spread, spreads[k])
+        copy_matrix(measured, states, gain, gains[k])
+        total += peak
+    return total
+
+
+@arithmetic
 def filter_series(
     states: Size, measured: Size, motion: Arrays, sensor: Arrays, z: Floats, x0: Floats, P0: Floats, record: Record
 ) -> None:
     """Fill the record. Where it has factors for one series only, all share them, and they are computed once."""
     n, m, (series, steps, _) = len(states), len(measured), z.shape
+    motion, sensor, z, x0, record = borrowed((motion, sensor, z, x0, record))
     means, factors, innovations, spreads, nis, log_likelihood = record
-    constant = max(motion[0].shape[1], motion[2].shape[1], sensor[0].shape[1], sensor[2].shape[1]) == 1
-    remembered = steps if len(factors) < series else 1
-    gains, peaks = np.empty((1, remembered, m, n)), np.empty(remembered)
-    mean, factor, gain, spread = scratch((n,)), scratch((n, n)), scratch((m, n)), scratch((m, m))
-    for s in range(series):
-        copy_vector(states, x0[s], mean)
-        if s < len(factors):
-            factorize(states, P0[min(s, len(P0) - 1)], factor)
-        settled, peak, total = False, 0.0, 0.0
+    gains, peaks, together = np.empty((steps, m, n)), 0.0, TOGETHER if len(factors) < series else 1
+    F, H, gain, spread = scratch((n, n)), scratch((m, n)), scratch((m, n)), scratch((m, m))
+    predicted, mean, innovation = scratch((together, n)), scratch((n,)), scratch((m,))
+    pushed, any_angles = motion[1].any(), motion[3].any() or sensor[3].any()
+    for first in range(0, series, together):
+        own, count = min(first, len(factors) - 1), min(together, series - first)
+        if first == own:
+            out = factors[own], spreads[own], gains
+            peaks = _filter_factors(states, measured, motion, sensor, own, z[own], P0[min(own, len(P0) - 1)], out)
+        for member in range(count):
+            copy_vector(states, x0[first + member], predicted[member])
+            log_likelihood[first + member] = peaks
         for k in range(steps):
-            if s < len(factors):
-                repeats = constant and k > 0 and _same_gaps(measured, at(z, s, k), at(z, s, k - 1))
-                if not (settled and repeats):
-                    if k > 0:
-                        propagate(states, factor, at(motion[0], s, k - 1), at(motion[2], s, k - 1))
-                    H, R = at(sensor[0], s, k), at(sensor[2], s, k)
-                    condition(states, measured, factor, H, R, at(z, s, k), gain, spread)
-                    peak = log_peak(measured, spread)
-                    settled = repeats and _settled(states, factor, at(factors, s, k - 1))
-                copy_matrix(states, states, factor, at(factors, s, k))
-                copy_matrix(measured, measured, spread, at(spreads, s, k))
-                copy_matrix(measured, states, gain, at(gains, 0, k))
-                peaks[min(k, remembered - 1)] = peak
-            if k > 0:
-                apply(states, states, motion, s, k - 1, mean, mean)
-            innovation = at(innovations, s, k)
-            apply(states, measured, sensor, s, k, mean, innovation)
-            anything = innovate(measured, at(z, s, k), sensor[3], innovation, innovation)
-            distance = correct(states, measured, mean, at(gains, 0, k), at(spreads, s, k), innovation)
-            wrap_angles(states, motion[3], mean)
-            copy_vector(states, mean, at(means, s, k))
-            nis[s, k] = distance if anything else math.nan
-            total += peaks[min(k, remembered - 1)] - distance / 2
-        log_likelihood[s] = total
+            copy_matrix(states, states, at(motion[0], own, k), F)
+            copy_matrix(measured, states, at(sensor[0], own, k), H)
+            copy_matrix(measured, states, gains[k], gain)
+            copy_matrix(measured, measured, spreads[own, k], spread)
+            for member in range(count):
+                s = np.uintp(first + member)
+                copy_vector(states, predicted[member], mean)
+                transform(measured, states, H, mean, innovation)
+                anything = innovate(measured, z[s, k], innovation, innovation)
+                if any_angles:
+                    wrap_angles(measured, sensor[3], innovation)
+                distance = correct(states, measured, mean, gain, spread, innovation)
+                if any_angles:
+                    wrap_angles(states, motion[3], mean)
+                copy_vector(states, mean, means[s, k])
+                copy_vector(measured, innovation, innovations[s, k])
+                nis[s, k] = distance if anything else math.nan
+                log_likelihood[s] -= distance / 2
+                transform(states, states, F, mean, predicted[member])
+                for i in range(n if pushed else 0):
+                    predicted[member, i] += at(motion[1], first + member, k)[i]
 
 
-@kernel
+@inlined
+def _smooth_factors(states: Size, motion: Arrays, s: int, factors: Floats, gains: Floats) -> None:
+    """Smooth one series' factors, and write its gains."""
+    constant, settled = max(motion[0].shape[1], motion[2].shape[1]) == 1, False
+    filtered = scratch((len(states), len(states)))
+    for k in range(len(factors) - 2, -1, -1):
+        if settled and _settled(states, factors[k], filtered):
+            copy_matrix(states, states, factors[k + 1], factors[k])
+            copy_matrix(states, states, gains[k + 1], gains[k])
+        else:
+            copy_matrix(states, states, factors[k], filtered)
+            retrodict(states, factors[k], at(motion[0], s, k), at(motion[2], s, k), factors[k + 1], gains[k])
+            settled = constant and _settled(states, factors[k], factors[k + 1])
+
+
+@arithmetic
 def smooth_series(states: Size, motion: Arrays, means: Floats, factors: Floats) -> None:
     """Turn filtered means and factors into smoothed ones."""
-    n, (series, steps, _) = len(states), means.shape
-    constant = max(motion[0].shape[1], motion[2].shape[1]) == 1
-    gains = np.empty((1, steps if len(factors) < series else 1, n, n))
-    gain, filtered, predicted = scratch((n, n)), scratch((n, n)), scratch((n,))
+    n, (series, steps, _), (motion, means, factors) = len(states), means.shape, borrowed((motion, means, factors))
+    gains, predicted = np.empty((steps, n, n)), scratch((n,))
     for s in range(series):
-        settled = False
+        if s < len(factors):
+            _smooth_factors(states, motion, s, factors[s], gains)
         for k in range(steps - 2, -1, -1):
-            if s < len(factors):
-                factor, later_factor = at(factors, s, k), at(factors, s, k + 1)
-                if settled and _settled(states, factor, filtered):
-                    copy_matrix(states, states, later_factor, factor)
-                else:
-                    copy_matrix(states, states, factor, filtered)
-                    retrodict(states, factor, at(motion[0], s, k), at(motion[2], s, k), later_factor, gain)
-                    settled = constant and _settled(states, factor, later_factor)
-                copy_matrix(states, states, gain, at(gains, 0, k))
-            mean, later_mean = at(means, s, k), at(means, s, k + 1)
+            mean, later_mean = means[s, k], means[s, k + 1]
             apply(states, states, motion, s, k, mean, predicted)
             for i in range(n):
                 if motion[3][i]:
                     predicted[i] = later_mean[i] - wrapped(later_mean[i] - predicted[i])
-            revise(states, mean, at(gains, 0, k), predicted, later_mean)
+            revise(states, mean, gains[k], predicted, later_mean)
             wrap_angles(states, motion[3], mean)
 
 
@@ -190,10 +217,11 @@ def update_once(
     m = len(measured)
     gain, innovation = scratch((m, len(states))), scratch((m,))
     apply(states, measured, sensor, 0, 0, mean, innovation)
-    innovate(measured, z, sensor[3], innovation, innovation)
+    innovate(measured, z, innovation, innovation)
     for i in range(m):
-        if math.isinf(innovation[i]) or math.isinf(z[i]):
+        if math.isinf(innovation[i]):
             return math.nan
+    wrap_angles(measured, sensor[3], innovation)
     copy_vector(measured, innovation, surprise[m])
     condition(states, measured, factor, at(sensor[0], 0, 0), at(sensor[2], 0, 0), z, gain, surprise)
     distance = correct(states, measured, mean, gain, surprise, innovation)

@@ -20,14 +20,13 @@ class Powers:
     """A matrix whose elements are each a coefficient times a power of dt."""
 
     def __init__(self, coefficients: Floats, exponents: Floats) -> None:
-        self.coefficients, self.exponents = coefficients, exponents.astype(int)
+        self.coefficients, self.exponents = coefficients, exponents
 
     def __call__(self, dt: ArrayLike) -> Floats:
-        step = checks.finite("dt", dt)
-        if step.ndim != 2 or (step < 0).any():
-            raise InputError("dt must be one number of seconds for each step, and not negative")
-        powers = np.vander(step.ravel(), 6, increasing=True).take(self.exponents, axis=1)
-        return np.asarray(self.coefficients * powers).reshape(step.shape + self.exponents.shape)
+        step = checks.floats("dt", dt, copy=False)
+        if step.ndim != 2 or np.count_nonzero((step >= 0) & (step < np.inf)) < step.size:
+            raise InputError("dt must be one number of seconds for each step, finite and not negative")
+        return np.asarray(self.coefficients * step[..., None, None] ** self.exponents)
 
     def padded(self, size: int, coefficient: float, exponent: int) -> "Powers":
         """With more rows and columns, which have one term on the diagonal."""
@@ -90,7 +89,7 @@ def constant_acceleration(q: ArrayLike | None = None, *, sigma: ArrayLike | None
 
 class _Turn(Motion):
     def _terms(self, n: int, outputs: int, keywords: Keywords) -> tuple[Floats, Floats]:
-        return UNUSED, checks.finite("dt", keywords["dt"])[..., None]
+        return UNUSED, checks.floats("dt", keywords["dt"])[..., None]
 
 
 def coordinated_turn(

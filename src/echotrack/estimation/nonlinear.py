@@ -10,7 +10,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from echotrack.compiled import kernel
 from echotrack.estimation.factors import ROUNDING, arithmetic, expand, factorize, inlined, log_peak, unit
 from echotrack.estimation.formulas import DIFFERENTIATED, LINEAR, SAMPLED, evaluate, wrapped
 from echotrack.estimation.linear import (
@@ -30,6 +29,11 @@ from echotrack.geometry import Floats
 
 # A value, a Jacobian and noise: the line that stands in for a function.
 Line = tuple[Floats, Floats, Floats]
+# Points around a mean, how many standard deviations out they lie, and a function's values at them.
+Samples = tuple[Floats, float, Floats]
+# The sensor, the motion, z, the state's means and factors, each series' points (2n + 1, n) with their radius and the
+# values of h and f there, the record, and the motion's lines for the smoother.
+Work = tuple[Arrays, Arrays, Floats, tuple[Floats, Floats], tuple[Floats, Floats, Floats, Floats], Record, Arrays]
 # The unscented transform's α, β and κ. An α of 0 asks for the tangent.
 Rule = tuple[float, float, float]
 TANGENT = (0.0, 0.0, 0.0)
@@ -61,6 +65,14 @@ def _place(
 
 
 @inlined
+def _place_all(states: Size, rule: Rule, work: Work, closer: Floats, afresh: bool) -> None:
+    _, motion, _, (means, factors), (points, radii, _, _), _, _ = borrowed(work)
+    for s in range(len(means)):
+        closer[s] = 1.0 if afresh else closer[s]
+        radii[s] = _place(states, rule, motion[3], means[s], factors[s], closer[s], points[s])
+
+
+@inlined
 def _differences(values: Floats, n: int, j: int, i: int, is_angle: bool) -> tuple[float, float]:
     """Half the first and second central differences of output i along direction j."""
     ahead, behind = values[1 + j, i] - values[0, i], values[1 + n + j, i] - values[0, i]
@@ -69,17 +81,21 @@ def _differences(values: Floats, n: int, j: int, i: int, is_angle: bool) -> tupl
     return (ahead - behind) / 2, (ahead + behind) / 2
 
 
-@inlined
-def _is_straight(n: int, values: Floats, angles: Flags) -> bool:
-    """Whether the points were close enough for a tangent."""
-    straight = True
-    for i in range(len(angles)):
-        rises, bends = 0.0, 0.0
-        for j in range(n):
-            rise, bend = _differences(values, n, j, i, angles[i])
-            rises, bends = rises + abs(rise), bends + abs(bend)
-        straight &= bends <= CLOSE * rises + n * ROUNDING * abs(values[0, i])
-    return straight
+@arithmetic
+def _are_straight(states: Size, values: Floats, angles: Flags, closer: Floats) -> bool:
+    """Whether every series' points were close enough for a tangent. If not, `closer` says which to draw in."""
+    n, all_straight, values = len(states), True, borrowed(values)
+    for s in range(len(values)):
+        straight = True
+        for i in range(len(angles)):
+            rises, bends = 0.0, 0.0
+            for j in range(n):
+                rise, bend = _differences(values[s], n, j, i, angles[i])
+                rises, bends = rises + abs(rise), bends + abs(bend)
+            straight &= bends <= CLOSE * rises + n * ROUNDING * abs(values[s, 0, i])
+        closer[s] *= 1.0 if straight else CLOSE
+        all_straight &= straight
+    return all_straight
 
 
 @arithmetic
@@ -119,99 +135,130 @@ def _linearize(
     k: int,
     mean: Floats,
     factor: Floats,
-    samples: tuple[Floats, float, Floats],
+    samples: Samples,
     line: Line,
 ) -> None:
     """Write the line for series `s` at step `k`. A formula's parameters are in the place of the offsets."""
     (points, radius, values), (value, slope, _) = samples, line
-    if kind == LINEAR:
-        apply(states, outputs, equation, s, k, mean, value)
-        copy_matrix(outputs, states, at(equation[0], s, k), slope)
-    elif kind == DIFFERENTIATED:
+    if kind == DIFFERENTIATED:
         for i in range(len(outputs)):
             value[i] = values[0, i]
             for j in range(len(states)):
                 slope[i, j] = values[1 + j, i]
     elif kind != SAMPLED and not rule[0]:
-        evaluate(states, outputs, kind, at(equation[1], s, k), mean, value, slope)
+        evaluate(kind, at(equation[1], s, k), mean, value, slope)
     else:
         if kind != SAMPLED:
             for point in range(2 * len(states) + 1):
-                evaluate(states, outputs, kind, at(equation[1], s, k), points[point], values[point], slope)
+                evaluate(kind, at(equation[1], s, k), points[point], values[point], slope[:0])
         _regress(states, outputs, rule, equation[3], factor, radius, values, line)
 
 
-@kernel
-def run_series(
+@inlined
+def _predict(
+    states: Size,
+    rule: Rule,
+    kind: int,
+    motion: Arrays,
+    s: int,
+    k: int,
+    mean: Floats,
+    factor: Floats,
+    samples: Samples,
+    lines: Arrays,
+) -> None:
+    F, noise = at(motion[0], s, k), at(motion[2], s, k)
+    if kind == LINEAR:
+        apply(states, states, motion, s, k, mean, mean)
+    else:
+        value, F, offset, noise = scratch((len(states),)), at(lines[0], s, k), at(lines[1], s, k), at(lines[2], s, k)
+        copy_matrix(states, states, at(motion[2], s, k), noise)
+        if rule[0]:
+            expand(states, noise, noise)
+        _linearize(states, states, rule, kind, motion, s, k, mean, factor, samples, (value, F, noise))
+        if rule[0]:
+            factorize(states, noise, noise)
+        transform(states, states, F, mean, offset)
+        for i in range(len(states)):
+            mean[i], offset[i] = value[i], value[i] - offset[i]
+    propagate(states, factor, F, noise)
+
+
+@inlined
+def _update(
     states: Size,
     measured: Size,
     rule: Rule,
-    kinds: tuple[int, int],
+    kind: int,
     sensor: Arrays,
-    motion: Arrays,
+    s: int,
+    k: int,
+    mean: Floats,
+    factor: Floats,
+    samples: Samples,
     z: Floats,
-    state: tuple[Floats, Floats],
-    exchange: tuple[Floats, Floats, Floats],
     record: Record,
-    lines: Arrays,
-    turns: tuple[int, int],
-) -> Iterator[int]:
-    """Take the means and factors in `state` through a range of turns: 2k is the update at step k, 2k + 1 the prediction.
+) -> None:
+    n, m, (_, _, innovations, spreads, nis, log_likelihood) = len(states), len(measured), record
+    expected, H, R, gain = scratch((m,)), scratch((m, n)), scratch((m, m)), scratch((m, n))
+    copy_matrix(measured, measured, at(sensor[2], s, k), R)
+    if kind == LINEAR:
+        apply(states, measured, sensor, s, k, mean, expected)
+        copy_matrix(measured, states, at(sensor[0], s, k), H)
+    else:
+        _linearize(states, measured, rule, kind, sensor, s, k, mean, factor, samples, (expected, H, R))
+    condition(states, measured, factor, H, R, z, gain, spreads[s, k])
+    anything = innovate(measured, z, expected, innovations[s, k])
+    wrap_angles(measured, sensor[3], innovations[s, k])
+    for i in range(m):
+        if not (math.isfinite(expected[i]) or math.isnan(z[i])):
+            mean[0] = math.nan  # Or else a function that failed would pass for a gap.
+    distance = correct(states, measured, mean, gain, spreads[s, k], innovations[s, k])
+    nis[s, k] = distance if anything else math.nan
+    log_likelihood[s] += log_peak(measured, spreads[s, k]) - distance / 2
 
-    The loop yields the turn whenever it needs a user's function. The caller evaluates that at the points (series,
-    2n + 1, n) in `exchange`, and writes the values beside them, h's and then f's; or else the value at the mean and
-    the Jacobian's columns. `lines` keeps the motion's lines for the smoother.
-    """
-    n, m, series = len(states), len(measured), len(z)
-    radii, closer = np.empty(series), np.empty(series)
-    for turn in range(turns[0], turns[1]):
+
+@arithmetic
+def take_turns(
+    states: Size, measured: Size, rule: Rule, kinds: tuple[int, int], work: Work, first: int, stop: int
+) -> None:
+    """Take the state through a range of turns: 2k is the update at step k, and 2k + 1 the prediction after it."""
+    sensor, motion, z, (means, factors), (points, radii, h_values, f_values), record, lines = borrowed(work)
+    for turn in range(first, stop):
         k, moving = turn // 2, turn % 2
-        kind = SAMPLED if kinds[moving] == DIFFERENTIATED and rule[0] else kinds[moving]
+        kind = kinds[1] if moving else kinds[0]
+        for s in range(len(z)):
+            mean, factor = means[s], factors[s]
+            if rule[0] and kind != LINEAR and kind != SAMPLED:
+                radii[s] = _place(states, rule, motion[3], mean, factor, 1.0, points[s])
+            if moving:
+                _predict(states, rule, kind, motion, s, k, mean, factor, (points[s], radii[s], f_values[s]), lines)
+                wrap_angles(states, motion[3], mean)
+            else:
+                samples = points[s], radii[s], h_values[s]
+                _update(states, measured, rule, kind, sensor, s, k, mean, factor, samples, z[s, k], record)
+                wrap_angles(states, motion[3], mean)
+                copy_vector(states, mean, record[0][s, k])
+                copy_matrix(states, states, factor, record[1][s, k])
+
+
+@arithmetic
+def ask_and_take_turns(
+    states: Size, measured: Size, rule: Rule, kinds: tuple[int, int], work: Work, first: int, stop: int
+) -> Iterator[int]:
+    """`take_turns`, but yield each turn that needs a user's function: resuming costs far less than a call.
+
+    The caller writes the function's values at the points, or else its value at the mean and its Jacobian's columns.
+    """
+    closer = np.empty(len(work[2]))
+    for turn in range(first, stop):
+        kind = kinds[turn % 2]
         if kind == DIFFERENTIATED:
             yield turn
-        elif kind == SAMPLED or (kind != LINEAR and rule[0]):
-            for s in range(series):
-                closer[s] = 1.0
-            for _ in range(ATTEMPTS):
-                for s in range(series):
-                    mean, factor, points = borrowed(state[0])[s], borrowed(state[1])[s], borrowed(exchange[0])[s]
-                    radii[s] = _place(states, rule, motion[3], mean, factor, closer[s], points)
-                if kind == SAMPLED:
-                    yield turn
-                done = True
-                for s in range(0 if rule[0] else series):
-                    if not _is_straight(n, borrowed(exchange[1 + moving])[s], motion[3] if moving else sensor[3]):
-                        closer[s], done = closer[s] * CLOSE, False
-                if done:
-                    break
-        for s in range(series):
-            mean, factor = borrowed(state[0])[s], borrowed(state[1])[s]
-            samples = borrowed(exchange[0])[s], borrowed(radii)[s], borrowed(exchange[1 + moving])[s]
-            if moving:
-                _, slope, noise = line = scratch((n,)), at(lines[0], s, k), at(lines[2], s, k)
-                scattered = kind != LINEAR and rule[0] > 0
-                copy_matrix(states, states, at(motion[2], s, k), noise)
-                if scattered:
-                    expand(states, noise, noise)
-                _linearize(states, states, rule, kind, motion, s, k, mean, factor, samples, line)
-                if scattered:
-                    factorize(states, noise, noise)
-                offset = at(lines[1], s, k)
-                transform(states, states, slope, mean, offset)
-                for i in range(n):
-                    mean[i], offset[i] = line[0][i], line[0][i] - offset[i]
-                propagate(states, factor, slope, noise)
-            else:
-                expected, H, R, gain = scratch((m,)), scratch((m, n)), scratch((m, m)), scratch((m, n))
-                innovation, spread = at(record[2], s, k), at(record[3], s, k)
-                copy_matrix(measured, measured, at(sensor[2], s, k), R)
-                _linearize(states, measured, rule, kind, sensor, s, k, mean, factor, samples, (expected, H, R))
-                condition(states, measured, factor, H, R, at(z, s, k), gain, spread)
-                anything = innovate(measured, at(z, s, k), sensor[3], expected, innovation)
-                distance = correct(states, measured, mean, gain, spread, innovation)
-                record[4][s, k] = distance if anything else math.nan
-                record[5][s] += log_peak(measured, spread) - distance / 2
-            wrap_angles(states, motion[3], mean)
-            if not moving:
-                copy_vector(states, mean, at(record[0], s, k))
-                copy_matrix(states, states, factor, at(record[1], s, k))
+        for attempt in range(ATTEMPTS if kind == SAMPLED else 0):
+            _place_all(states, rule, work, closer, attempt == 0)
+            yield turn
+            values, angles = (work[4][3], work[1][3]) if turn % 2 else (work[4][2], work[0][3])
+            if rule[0] or _are_straight(states, values, angles, closer):
+                break
+        take_turns(states, measured, rule, kinds, work, turn, turn + 1)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from echotrack.estimation.calls import Call, Keywords
 from echotrack.estimation.formulas import LINEAR, evaluate_all
 from echotrack.estimation.linear import Arrays, Flags, expand_all, factorize_all
-from echotrack.estimation.sizes import flexible, suited
+from echotrack.estimation.sizes import suited
 from echotrack.geometry import Floats
 
 
@@ -70,9 +70,8 @@ class Stage:
             if slopes is not None:
                 slopes[:] = matrix
             return (matrix[0] @ x.T).T + offset if len(matrix) == 1 else np.einsum("sij,sj->si", matrix, x) + offset
-        values, sizes = np.empty((len(x), self.outputs)), (flexible(x.shape[1]), flexible(self.outputs))
-        slopes = np.empty((0, 0, 0)) if slopes is None else slopes
-        evaluate_all(*sizes, self.kind, np.array(offset, order="C"), np.array(x, order="C"), values, slopes)
+        values = np.empty((self.outputs, len(x))).T
+        evaluate_all(self.kind, offset, x, values, slopes)
         return values
 
     def draw(self, shape: tuple[int, ...], generator: np.random.Generator) -> Floats:
