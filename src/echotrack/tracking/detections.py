@@ -12,6 +12,7 @@ from echotrack.geometry import Floats, to_xy
 from echotrack.options.tracker import TrackerOptions
 from echotrack.tracking.state import NONE, Flags, Integers
 
+RATE_EXTENT = f"extent_{c.RANGE_RATE}"
 MOST_SENSORS = 32
 LARGEST_VALUE = 1e15
 
@@ -27,6 +28,7 @@ class Detections(NamedTuple):
     place: Floats  # (rows, axes): the sensor's
     place_velocity: Floats
     range_rate: Floats  # as a still sensor would see it
+    rate_extent: Floats  # the span of its echo in range rate
     strength: Floats
     identity: Integers
     # What the tracker has made of it so far.
@@ -108,7 +110,8 @@ class Reader:
         self._rows, self._clock = self._rows + len(rows), arrival.max(initial=self._clock)
         return Detections(
             serial[rows], time, arrival, sensor, position, place, np.nan_to_num(velocity), range_rate,
-            strength[rows], identity[rows], unknown, unknown.copy(), np.zeros(len(rows), np.int64),
+            _numbers(table, RATE_EXTENT)[rows], strength[rows], identity[rows],
+            unknown, unknown.copy(), np.zeros(len(rows), np.int64),
         ), serial  # fmt: skip
 
     def _position(self, table: pd.DataFrame) -> Floats:

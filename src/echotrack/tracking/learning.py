@@ -32,7 +32,7 @@ BOUNDS = {
     "hiding": (1e-4, 0.05),
     "reappearing": (0.01, 0.3),
     "death": (1e-4, 0.06),
-    "brief_ratio": (1e-3, 4.0),
+    "brief_ratio": (1e-3, 1.0),
     "flicker_ratio": (1e-3, 1.0),
     "agile_share": (0.01, 0.99),
     "mode_switching": (1e-3, 0.3),
@@ -150,6 +150,9 @@ class _Search:
         """Step uphill with growing strides, then try the top of the parabola through the last three points."""
         low, high = self.centres[name, i] - FARTHEST, self.centres[name, i] + FARTHEST
         low, high = (_stretch(name, bound) for bound in BOUNDS[name]) if name in BOUNDS else (low, high)
+        if name == "sigma_range_rate" and self.scene.scale.rate_spread:
+            # A limb's range rate is steady from scan to scan, and so looks precise, but it is not the body's.
+            low = self.centres[name, i]
         origin, step = _stretch(name, self.parameters[name][i]), self.steps[name, i]
         scores = {origin: self.score}
 

@@ -218,9 +218,7 @@ class Stream:
             advance((0,) * len(self.reader.axes), history, np.full(len(shown), window / 2))
         time = scans.time[history.scan] + window / 2
         parts.append(
-            output.track_columns(
-                history, time, number[shown], existence[shown], self.reader, scene, self.parameters, memory
-            )
+            output.track_columns(history, time, number[shown], existence[shown], self.reader, self.parameters, memory)
         )
 
     def _number(self, run: Run, reported: np.ndarray) -> Integers:

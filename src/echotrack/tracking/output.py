@@ -1,5 +1,6 @@
 """From the filter's history to a table of tracks, and a track for each detection."""
 
+import math
 from itertools import combinations
 
 import numpy as np
@@ -10,7 +11,6 @@ from echotrack.geometry import Floats
 from echotrack.tracking.detections import Detections, Reader
 from echotrack.tracking.filter import Run
 from echotrack.tracking.parameters import Parameters
-from echotrack.tracking.scene import Scene
 from echotrack.tracking.state import NONE, Flags, History, Integers
 
 Columns = dict[str, np.ndarray]
@@ -20,8 +20,8 @@ VELOCITY = {c.X: c.VX, c.Y: c.VY, c.Z: c.VZ, c.RANGE: c.RANGE_RATE}
 TRAVELLED = 8.0
 # and its speed is this many standard deviations.
 SPEED = 2.0
-# Where clutter is this many times denser than its mean, it also moves this share of the scatter in a period.
-CROWDED, CREEPING = 3.0, 0.5
+# The brightest spot of a bank creeps along it: by less than this share of the scatter in a period, and of usual speeds.
+CREEPING = 0.4
 
 
 def owners(run: Run, reported: Flags) -> tuple[Integers, Integers]:
@@ -47,7 +47,6 @@ def track_columns(
     number: Integers,
     existence: Floats,
     reader: Reader,
-    scene: Scene | None,
     parameters: Parameters,
     detections: Detections,
 ) -> Columns:
@@ -68,22 +67,20 @@ def track_columns(
 
     table |= dict(zip(map(c.sigma, names), np.sqrt(variance.T), strict=True))
     table |= {f"cov_{names[i]}_{names[j]}": cov[:, i, j] for i, j in combinations(range(d), 2)}
-    moving = _moving(history, variance, sight, scene, parameters) if scene else np.empty(0, bool)
+    moving = _moving(history, variance, sight, parameters) if parameters else np.empty(0, bool)
     return table | {c.EXISTENCE: existence, c.MOVING: moving}
 
 
-def _moving(history: History, variance: Floats, sight: Floats, scene: Scene, parameters: Parameters) -> Flags:
+def _moving(history: History, variance: Floats, sight: Floats, parameters: Parameters) -> Flags:
     """Whether each row has a speed that is no noise, in a track that has gone somewhere."""
-    d = sight.shape[1]
-    sigma = parameters["sigma"].max() * max(parameters["agile_sigma_ratio"][0], 1.0) ** parameters["agile_share"][0]
+    d, agile = sight.shape[1], parameters["agile_share"][0]
+    sigma = parameters["sigma"].max() * max(parameters["agile_sigma_ratio"][0], 1.0) ** agile
     scatter = np.hypot(sigma, np.radians(parameters["sigma_azimuth_deg"].max()) * np.linalg.norm(sight, axis=1))
     scatter = np.maximum(scatter, np.sqrt(variance[:, : min(d, 2)].max(axis=1)))
     speed = np.linalg.norm(history.mean[:, d:], axis=1)
     moving = (speed > SPEED * np.sqrt(variance[:, d:].mean(axis=1))) & (history.travelled > TRAVELLED * scatter)
-    # The brightest spot of a bank or a wall creeps along it.
-    creeping = np.flatnonzero(moving & (speed * scene.timing.period.max() < CREEPING * scatter))
-    moving[creeping] = scene.surveys[0].crowding(sight[creeping]) < CROWDED
-    return np.asarray(moving)
+    usual = math.sqrt((1 - agile) * parameters["birth_speed"][0] ** 2 + agile * parameters["birth_speed"][-1] ** 2)
+    return np.asarray(moving & (speed > CREEPING * np.minimum(scatter / parameters["period"].max(), usual)))
 
 
 def covariances(factor: Floats) -> Floats:
@@ -98,7 +95,7 @@ def as_table(parts: list[Columns], reader: Reader) -> pd.DataFrame:
     if not parts:
         d, nothing = len(reader.axes), np.empty(0)
         detections = reader.read(pd.DataFrame({c.TIME: nothing}))[0]
-        parts = [track_columns(History.empty(d), nothing, np.empty(0, np.int64), nothing, reader, None, {}, detections)]
+        parts = [track_columns(History.empty(d), nothing, np.empty(0, np.int64), nothing, reader, {}, detections)]
     table = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
     order = np.lexsort((table[c.TRACK], table[c.TIME]))
     order = order[table[c.MOVING][order]] if reader.options.moving_only else order

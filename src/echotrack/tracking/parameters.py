@@ -40,6 +40,7 @@ class Scale(NamedTuple):
 
     near: float  # the lower quartile of the distance to the nearest detection in the next look
     far: float  # the upper one
+    rate_spread: float  # not a distance: the standard deviation of range rate within a wide echo (m/s), or 0
     resolution: Floats  # each sensor's detections in one look are seldom nearer to each other
 
 
@@ -97,7 +98,7 @@ def starting_parameters(given: Parameters, timing: Timing, scale: Scale, density
         "sigma_z": scale.near / 3 * each,
         "sigma_azimuth_deg": 0.1 * each,
         "sigma_elevation_deg": 0.1 * each,
-        "sigma_range_rate": scale.near / 3 / period * each,
+        "sigma_range_rate": (scale.rate_spread or scale.near / 3 / period) * each,
         "pd": 0.9 * each,
         "hiding": 0.01 * each,
         "reappearing": 0.2 * each,

@@ -115,12 +115,14 @@ def _find_scale(scans: Scans, detections: Detections, sensors: int, options: Tra
     for s in range(sensors) if sensors > 1 else ():
         mine = np.flatnonzero(detections.sensor == s)[:ENOUGH]
         resolution[s] = _resolution(detections.position[mine, :2], scan[mine])
+    extents = detections.rate_extent[detections.rate_extent > 0]
+    rate_spread = float(np.quantile(extents, 0.75)) / 3 if len(extents) else 0.0
     size = np.abs(points).max(initial=0) or 1.0
     distances = distances[distances > 1e-12 * size]
     if len(distances):
-        return Scale(float(np.quantile(distances, 0.25)), float(np.quantile(distances, 0.75)), resolution)
+        return Scale(float(np.quantile(distances, 0.25)), float(np.quantile(distances, 0.75)), rate_spread, resolution)
     step = 3 * float(np.max(options.sigma)) if options.sigma else 1e-4 * float(size)  # Nothing ever moves.
-    return Scale(step, step, resolution)
+    return Scale(step, step, rate_spread, resolution)
 
 
 def _resolution(points: Floats, look: Integers) -> float:
