@@ -64,6 +64,7 @@ def law_rows(rng):
 
 def region_rows(rng):
     halves = {"sea": np.s_[:, :2048], "noise": np.s_[:, 2048:], "edges": np.s_[:, np.r_[:16, -16:0]]}
+    island = np.hypot(*(np.indices((1024, 2048)) - [[[512]], [[1024]]])) < 500
     ridge = {"ridge": np.s_[:, 62:67], "rest": np.s_[:, np.r_[:62, 67:128]]}
     for work, make, parts, wrap in [
         ("Half sea, half noise, 1-D", partial(scenes.half_sea, rng, SHAPE), halves, False),
@@ -74,6 +75,22 @@ def region_rows(rng):
         yield Row(
             work, ", ".join(f"{name} {rate:.2f}×" for name, rate in rates.items()), "2×", within(2, *rates.values())
         )
+    for work, regions in ("found", None), ("given", island):
+        make = partial(scenes.sea_within, island, rng)
+        rates = by_part(make, {"sea": island, "noise": ~island}, 5, wrap=(False, False), regions=regions)
+        yield Row(f"A round patch of sea, regions {work}", f"sea {rates['sea']:.2f}×, noise {rates['noise']:.2f}×")
+
+
+def small_rows(rng):
+    """How the rate wanders from fit to fit when there are few cells to learn from."""
+    for cells in 256, 4096, 65536:
+        spans = []
+        for name in "Noise", "K(1)":
+            make = scenes.CLUTTER[name]
+            fresh = make(rng, (2**20 // cells, cells))
+            rates = [et.Detector(PFA).fit(make(rng, (cells,))).mask(fresh).mean() / PFA for _ in range(40)]
+            spans.append("{} {:.2g} to {:.2g}×".format(name, *np.quantile(rates, [0.1, 0.9])))
+        yield Row(f"Fitted on {cells:,} cells: eight fits in ten", ", ".join(spans))
 
 
 def cost_rows(rng):
@@ -104,6 +121,7 @@ def rows():
     rng = np.random.default_rng(seed)
     yield from law_rows(rng)
     yield from region_rows(rng)
+    yield from small_rows(rng)
     yield from cost_rows(rng)
     yield from sea_rows()
 

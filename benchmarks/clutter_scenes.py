@@ -65,11 +65,16 @@ def quantised(rng, shape):
     return np.round(3.5 * np.sqrt(noise(rng, shape))) ** 2
 
 
-def half_sea(rng, shape):
-    """Spiky sea 10 dB over the noise in the first half of the last axis, and noise alone in the second."""
-    power, sea = noise(rng, shape), np.s_[..., : shape[-1] // 2]
-    power[sea] *= 1 + 10 * looks(0.5, rng, power[sea].shape)
+def sea_within(sea, rng):
+    """Noise, with spiky sea 10 dB over it where `sea` is True."""
+    power = noise(rng, sea.shape)
+    power[sea] *= 1 + 10 * looks(0.5, rng, np.count_nonzero(sea))
     return power
+
+
+def half_sea(rng, shape):
+    """The sea is the first half of the last axis."""
+    return sea_within(np.broadcast_to(np.arange(shape[-1]) < shape[-1] // 2, shape), rng)
 
 
 def with_ridge(rng, shape):

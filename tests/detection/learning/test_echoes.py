@@ -84,6 +84,14 @@ def test_both_movers_are_found_in_one_frame(recordings):
     assert not hits[20:-20].any()
 
 
+def test_a_real_street_has_no_blind_spot(recordings):
+    street = formats.open(recordings / "oxford")
+    turn = street.frame(0).values
+    hits = et.detect(turn, 1e-4, wrap=street.wrap)
+    assert max(region.excess_db for region in hits.detector.clutter.regions) < 20
+    assert hits.mask[turn > np.nanquantile(turn, 0.995)].mean() > 0.9
+
+
 def test_the_marine_radar_has_no_noise_floor(recordings):
     turn = np.load(recordings / "marine" / "halo.npz")["frames"][3]
     assert np.array_equal(et.detect(turn, wrap=(True, False)).mask, turn > 0)

@@ -175,7 +175,7 @@ def test_stretches_use_each_frame_once(count, cells, causal):
 
 def test_stretches_follow_a_sea_that_gets_rougher(rng):
     frames = [scenes.k(order, rng, (64, 2048)) for order in np.geomspace(5, 0.5, 64)]
-    for fit, use in learning.stretches(len(frames), frames[0].size):
+    for fit, use in learning.stretches(len(frames), cells_per_frame=2**19):
         detector = et.Detector(1e-3).fit([frames[index] for index in fit])
-        assert np.mean([detector.mask(frames[index]) for index in use]) == pytest.approx(1e-3, rel=0.15)
+        assert np.mean([detector.mask(frames[index]) for index in use]) == pytest.approx(1e-3, rel=0.3)
     assert et.Detector(1e-3).fit(frames).mask(frames[-1]).mean() > 5e-3

@@ -106,6 +106,16 @@ def test_a_spiky_ridge_keeps_the_rate(rng):
     assert_rate(np.delete(hits, np.s_[30:35], axis=1), 2)
 
 
+@pytest.mark.parametrize("wrap", [False, (True, False)])
+def test_a_ridge_may_share_its_texture_across_doppler_and_along_range(wrap, rng):
+    def frames(count):
+        power = scenes.noise(rng, (count, 64, 512))
+        power[:, 30:35] *= 1 + 100 * scenes.looks(0.5, rng, (count, 1, 64)).repeat(8, axis=2)
+        return power
+
+    assert_rate(et.Detector(1e-3, wrap=wrap).fit(frames(20)).mask(frames(40))[:, 30:35], 2, 1e-3)
+
+
 def test_regions_of_any_shape_may_be_given(rng):
     rows, columns = np.indices(SHAPE)
     sea = (rows // 40 + columns // 300) % 2 == 0

@@ -19,7 +19,7 @@ SCORES = np.arange(-3, 9.1, 0.5)
 
 DECIBELS = 10 / math.log(10)  # in one unit of ln power
 FEWEST_ALARMS = 10  # that must be expected for a rate to count as observed
-STEPS_AN_OCTAVE = 4  # in the number of reference cells
+SIGNIFICANT_BITS = 4  # of the number of reference cells
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,8 @@ class Region:
     def ratio_law(self, n: int) -> RatioLaw:
         """The law of cell / level for a cell that has n reference cells."""
         # Cells at edges have hundreds of different n, and close ones can share a law.
-        return _ratio_law(self, round(STEPS_AN_OCTAVE * math.log2(self.references / n)))
+        step = 2 ** max(0, int(n).bit_length() - SIGNIFICANT_BITS)
+        return _ratio_law(self, round(n / step) * step)
 
     @property
     def excess_db(self) -> float:
@@ -62,11 +63,9 @@ class Region:
 
 
 @lru_cache(maxsize=1024)
-def _ratio_law(region: Region, steps: int) -> RatioLaw:
-    """The law with so many steps fewer reference cells than usual, or more if negative."""
+def _ratio_law(region: Region, n: int) -> RatioLaw:
     log_ratio = np.array(region.ratio_db) / DECIBELS
-    usual = region.level_variance / region.references
-    actual = usual * 2 ** (steps / STEPS_AN_OCTAVE)
+    usual, actual = region.level_variance / region.references, region.level_variance / n
     # Over a short stretch the law is normal, so variances add. The level is also skewed, like a mean of a few cells.
     slope = np.gradient(log_ratio, SCORES)
     variance = np.maximum(slope**2 + actual - usual, 0.8 * slope**2) + 1e-12

@@ -17,7 +17,7 @@ NEGLIGIBLE = np.array([0.06, 0.03, 0.03])  # In the tail, that is 25% in the fal
 QUANTILE_ERRORS = np.array([1.4, 1.3, 1.8])
 LONG_ROWS = 16  # for a window that does not span rows
 CROWDED = 0.1  # the share of a part that is extended echoes
-LUMPY = 2.0  # how many times likelier than chance a high cell is near another
+LUMPY = 0.1  # the correlation between high cells, beyond the guard or from frame to frame
 BRIGHTER = 4.0  # than both sides, in power, if they are as wide as noise
 SPIKIER = 1.25  # than the rest of the frame, in the decibels from the median to the high cells
 FEWEST_FRAMES = 4  # for a ridge to show that it stays
@@ -53,42 +53,44 @@ def _alike(larger: Histogram, smaller: Histogram, clump: float) -> bool:
 
 def _is_clutter(part: Part, ratios: Ratios, clean: Ratios, long: tuple[int, ...]) -> bool:
     """Echoes are lumpy in space or persist in time. A ridge of clutter may be as bright, but it is even."""
-    brighter = BRIGHTER**clean.histogram.width
-    narrow = [axis for axis in range(2)[-ratios.window.ndim :] if part.shape[axis] < long[axis]]
-    peaks = [axis for axis in narrow if _contrast(ratios.power, axis, part.runs, long[axis] // 2) > brighter]
-    if not peaks:
-        left = np.count_nonzero(np.isfinite(clean.log_ratio[..., *part.runs]))
-        return int(left) > (1 - CROWDED) * part.histogram.cells or _is_even(part, ratios)
-    if ratios.window.ndim == 1 or math.prod(ratios.power.shape[:-2]) < FEWEST_FRAMES or not _is_even(part, ratios):
-        return False
-    # A wall may be even too, but it is not spiky, and does not run across the frame.
-    own, others = (np.ptp(some.exceeded_by([0.5, HIGH])) for some in (part.histogram, clean.histogram))
-    axis, (rows, columns) = peaks[0], part.runs
-    full_length = (slice(None), columns) if axis else (rows, slice(None))
-    return bool(own > SPIKIER * others) or _contrast(ratios.power, axis, full_length, long[axis] // 2, 0.25) > brighter
+    cells = ratios.log_ratio[..., *part.runs].reshape(-1, *part.shape)
+    upper, high = (cells > level for level in part.histogram.exceeded_by([0.5, HIGH]))
+    narrow = [axis for axis in (0, 1) if part.shape[axis] < long[axis]]
+    lags = {1 + axis: max(2, (0, *ratios.window.guard)[axis - 2]) for axis in (0, 1) if axis not in narrow}
+    fleeting = _is_even(high, 0, 1)
+    even = fleeting and all(_is_even(marked, *lag) for marked in (upper, high) for lag in lags.items())
+    # A target at one range in every row looks just like a ridge, unless the window spans the rows.
+    may_be_ridge = len(high) >= FEWEST_FRAMES and fleeting and (ratios.window.ndim > 1 or 1 not in narrow)
+
+    def stands_out(axis: int, along: slice, rank: float) -> bool:
+        lines = np.moveaxis(ratios.power, axis - 2, -1)[..., along, :]
+        return bool(_contrast(lines, part.runs[axis], long[axis] // 2, rank) > BRIGHTER**clean.histogram.width)
+
+    if may_be_ridge and any(stands_out(axis, slice(None), 0.25) for axis in narrow):
+        return True  # It runs across the whole frame.
+    if any(stands_out(axis, part.runs[1 - axis], 0.75) for axis in narrow if axis or ratios.window.ndim > 1):
+        # A shorter ridge differs from a wall only in being spiky.
+        own, others = (np.ptp(some.exceeded_by([0.5, HIGH])) for some in (part.histogram, clean.histogram))
+        return may_be_ridge and even and bool(own > SPIKIER * others)
+    return even or int(np.isfinite(clean.log_ratio[..., *part.runs]).sum()) > (1 - CROWDED) * part.histogram.cells
 
 
-def _contrast(power: NDArray[Any], axis: int, runs: tuple[slice, slice], side: int, rank: float = 0.75) -> float:
-    """How much brighter a strip is than the brighter of its sides along `axis`, at a quantile of each."""
-    lines = np.moveaxis(power, axis - 2, -1)[..., runs[1 - axis], :]
+def _contrast(lines: NDArray[Any], run: slice, side: int, rank: float) -> float:
+    """How much brighter a run of the last axis is than the brighter of its sides, at a quantile of each."""
 
     def typical(start: int, stop: int) -> float:
         strip = lines[..., max(start, 0) : stop]
         cells = strip.flat[scattered(strip.size, 1000)]
-        return float(np.quantile(cells[cells > 0], rank)) if (cells > 0).any() else sys.float_info.min
+        cells = cells[(cells > 0) & (cells < np.inf)]
+        return float(np.quantile(cells, rank)) if cells.size else sys.float_info.min
 
-    start, stop = runs[axis].start, runs[axis].stop
     # Power may well fall steeply over the first cells of range.
-    before = typical(start - side, start) if start else 2 * typical(stop, stop + 1)
-    return typical(start, stop) / max(before, typical(stop, stop + side))
+    before = typical(run.start - side, run.start) if run.start else 2 * typical(run.stop, run.stop + 1)
+    return typical(run.start, run.stop) / max(before, typical(run.stop, run.stop + side))
 
 
-def _is_even(part: Part, ratios: Ratios) -> bool:
-    """Whether the part's highest cells fall as if at random, from frame to frame and beyond the guard."""
-    high = (ratios.log_ratio[..., *part.runs] > part.histogram.exceeded_by(HIGH)).reshape(-1, *part.shape)
-    for axis, lag in enumerate([1, *(max(2, guard) for guard in (0, *ratios.window.guard)[-2:])]):
-        line = np.moveaxis(high, axis, 0)
-        by_chance = HIGH * np.count_nonzero(line[lag:])
-        if np.count_nonzero(line[lag:] & line[:-lag]) > LUMPY * by_chance + 2 * np.sqrt(by_chance):
-            return False
-    return True
+def _is_even(marked: NDArray[np.bool_], axis: int, lag: int) -> bool:
+    """Whether a marked cell says little about the one `lag` further along `axis`."""
+    line = np.moveaxis(marked, axis, 0)
+    share, pairs = int(np.count_nonzero(marked)) / marked.size, line[lag:] & line[:-lag]
+    return not pairs.size or float(pairs.mean()) - share**2 <= (LUMPY + 2 / math.sqrt(pairs.size)) * share * (1 - share)

@@ -4,7 +4,9 @@ from typing import NamedTuple
 
 from echotrack.detection.learning.sample import SAMPLE_CELLS
 
-FEWEST_FRAMES = 16  # in a stretch, so that learning costs little beside detecting
+# A stretch is long enough for learning to cost little beside detecting.
+FEWEST_FRAMES = 16
+SAMPLES_A_STRETCH = 4
 
 
 class Stretch(NamedTuple):
@@ -21,7 +23,7 @@ def stretches(count: int, cells_per_frame: int, causal: bool = False) -> list[St
     go on, so they are renewed each time that the past has doubled.
     """
     needed = max(1, round(SAMPLE_CELLS / max(cells_per_frame, 1)))
-    length = max(needed, FEWEST_FRAMES)
+    length = max(SAMPLES_A_STRETCH * needed, FEWEST_FRAMES)
     if not causal:
         parts = max(1, count // length)
         uses = [range(part * count // parts, (part + 1) * count // parts) for part in range(parts)]
@@ -29,7 +31,7 @@ def stretches(count: int, cells_per_frame: int, causal: bool = False) -> list[St
         return [Stretch(use[step // 2 :: step], use) for use, step in zip(uses, steps, strict=True) if use]
     plan, start = [], 0
     while start < count:
-        stop = min(count, start + (length if start + 1 >= needed else start + 1))
+        stop = min(count, start + min(length, start + 1))
         plan.append(Stretch(range(max(0, start + 1 - needed), start + 1), range(start, stop)))
         start = stop
     return plan
