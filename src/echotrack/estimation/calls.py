@@ -28,7 +28,7 @@ def _keywords(function: Function, skip: int = 0) -> dict[str, bool]:
     except ValueError:  # A compiled function may have no signature.
         return {}
     named = {p.name: p.default is p.empty for p in parameters if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)}
-    return named | {"**": False for p in parameters if p.kind is p.VAR_KEYWORD}
+    return named | {"**": False} if any(p.kind is p.VAR_KEYWORD for p in parameters) else named
 
 
 class Call:

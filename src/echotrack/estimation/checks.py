@@ -16,7 +16,7 @@ SLACK = 1e-6
 FAULTS = ("has a value that is not finite", "has a negative variance", "is not symmetric", "has a negative eigenvalue")
 
 
-def floats(name: str, value: ArrayLike, *, copy: bool = True) -> Floats:
+def floats(name: str, value: Any, *, copy: bool = True) -> Floats:
     """A writable float64 array in C order, with NaN for masked values."""
     try:
         array = np.asanyarray(value)

@@ -39,7 +39,7 @@ class Cloud:
 
 @arithmetic
 def moments(points: Floats, weights: Floats, angles: Flags, factor: Floats) -> tuple[Floats, Floats]:
-    """The mean, and the factor of the covariance plus what `factor` held. Angles are moved to one turn of the circle."""
+    """The mean, and the factor of the covariance plus what `factor` held. Angles are gathered, in place."""
     size, count = points.shape
     mean = np.empty(size)
     for i in range(size):

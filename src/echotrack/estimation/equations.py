@@ -66,7 +66,7 @@ class Equation:
         `given` are keywords, or matrices to use instead. `outputs` is 0 if only the noise can tell.
         """
         keywords = {
-            name: checks.per_step(name, value, series, steps) if live is None else np.asarray(value)[None, None]
+            name: checks.per_step(name, value, series, steps) if live is None else np.array(value)[None, None]
             for name, value in given.items()
             if name not in self.matrices
             and (name in self.takes or "**" in self.takes)

@@ -91,7 +91,7 @@ def fit(
     measured = np.count_nonzero(~np.isnan(checks.floats("z", z)))
     if measured <= len(free):
         raise InputError(f"{measured} measured values are too few to fit {len(free)} unknowns")
-    # The likelihood is flat where a variance is far too small, so gradients alone can stall: look widely, before and after.
+    # The likelihood is flat where a variance is far too small, so gradients alone can stall: look widely too.
     directions = [np.isin(range(len(free)), range(a, a + unknowns[name].scales)) for name, (a, _) in spans.items()]
     best = np.inf
     for _ in range(10):

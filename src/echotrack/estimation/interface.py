@@ -140,7 +140,7 @@ class Filter(ABC, Generic[LiveType]):
         if not (self._exact and motions[0].kind == sensors[0].kind == LINEAR):
             return Job(np.where(used[..., None], np.nan, z), x0, P0, motions, sensors), 0.0
         variances = FLAT * P0.diagonal(0, 1, 2)
-        variances = variances[:1] if (variances == variances[0]).all() else variances
+        variances = variances[:1] if (variances == variances[:1]).all() else variances
         flat = variances[:, :, None] * np.eye(x0.shape[1])
         return Job(z, x0, flat, motions, sensors), np.log(2 * np.pi * variances).sum(axis=1) / 2
 

@@ -67,7 +67,7 @@ class Live(ABC):
         self.step += 1
 
     def update(self, z: ArrayLike | None, **keywords: Any) -> None:
-        """Use a measurement (m), NaN where missing. `keywords` are the sensor's, or matrices for this once (`H`, `R`)."""
+        """Use a measurement (m), NaN where missing. `keywords` are the sensor's, or an `H` or `R` for this once."""
         sensors = self._sensors.at(self.step, keywords)
         m = sensors[0].outputs
         if not (type(z) is np.ndarray and z.shape == (m,) and z.dtype.char == "d" and z.flags.carray):

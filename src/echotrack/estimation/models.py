@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from echotrack.errors import InputError
 from echotrack.estimation import checks
-from echotrack.estimation.calls import Call, Function
+from echotrack.estimation.calls import Function
 from echotrack.estimation.equations import Equation, Matrix, Motion, Sensor
 from echotrack.estimation.formulas import LINEAR, POLAR
 from echotrack.estimation.stages import Stage, factorized, root_of

@@ -70,8 +70,8 @@ def constant_velocity(
 ) -> Motion:
     """Straight motion under white acceleration. The state is (x, y, vx, vy) for two axes.
 
-    Give `q` (m²/s³) for continuous noise, or `sigma` (m/s²) for the direct discrete form, Γ = (dt²/2, dt). Either is one
-    value or one for each axis. `states` pads the state with constants, to match the other modes of an IMM.
+    Give `q` (m²/s³) for continuous noise, or `sigma` (m/s²) for the direct discrete form, Γ = (dt²/2, dt). Either is
+    one value or one for each axis. `states` pads the state with constants, to match the other modes of an IMM.
     """
     F, Q = _kinematics(2, q, sigma, axes, states)
     return _sized(Motion(F=Batched("F", F), Q=Batched("Q", Q)), Q, axes)

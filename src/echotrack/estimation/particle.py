@@ -21,7 +21,7 @@ from echotrack.geometry import Floats, wrap_angle
 # The cloud is resampled when less than this share of it counts, by the weights.
 RESAMPLE_BELOW = 0.5
 # It has collapsed when fewer than so many particles count, and less than this share.
-FEW, COLLAPSE_BELOW = 500, 0.25
+FEW, COLLAPSE_BELOW = 500, 0.05
 # A measurement that would collapse the cloud is used in at most so many portions, with this jitter between them.
 PORTIONS, PORTION_JITTER = 100, 0.5
 # A measurement this unlikely, for the cloud as a whole and for its best particle, means that the target is lost.
@@ -81,7 +81,7 @@ class LiveParticles(Live):
     @property
     def weights(self) -> Floats:
         """Their weights, which sum to 1."""
-        return self._cloud.weights.values.copy()
+        return np.array(self._cloud.weights.values)
 
     def _state(self) -> tuple[Floats, Floats]:
         return self._cloud.moments

@@ -1,5 +1,7 @@
 """Ready sensors, for a state that begins with its positions and then its velocities."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -58,7 +60,7 @@ class _Polar(Sensor):
         return UNUSED, parameters
 
     def guess(self, stage: Stage, z: Floats, n: int) -> Floats:
-        complete = ~np.isnan(z[..., np.not_equal(self.quantities, formulas.RANGE_RATE)]).any(axis=-1)
+        complete: Any = ~np.isnan(z[..., np.not_equal(self.quantities, formulas.RANGE_RATE)]).any(axis=-1)
         first = np.arange(len(z)), complete.argmax(axis=1)
         seen = dict(zip(self.quantities, z[first].T, strict=True))
         if not complete.any(axis=1).all() or not set(range(self.axes or 1)) <= seen.keys():
@@ -100,7 +102,7 @@ def polar(
 def unbiased_xy(
     range: ArrayLike, azimuth: ArrayLike, sigma_range: ArrayLike, sigma_azimuth: ArrayLike
 ) -> tuple[Floats, Floats]:
-    """Positions (..., 2) relative to the radar (m), and their covariances (..., 2, 2), from range (m) and azimuth (rad).
+    """Positions (..., 2) from the radar (m), and their covariances (..., 2, 2), from range (m) and azimuth (rad).
 
     Noise in azimuth pulls the plain conversion towards the radar by a factor exp(−σ²/2). This one undoes that, and its
     covariance is the mean squared error given the measurement.

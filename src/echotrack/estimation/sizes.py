@@ -4,15 +4,17 @@ Numba unrolls a small matrix loop only if its length is a constant. A tuple's le
 take each size as a tuple of that length, and stay cacheable.
 """
 
-from collections.abc import Sized
+from collections.abc import Callable, Sized
 from functools import cache
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 from numba.np.arrayobj import populate_array
+
+from echotrack.geometry import Floats
 
 Size = Sized
 
@@ -38,8 +40,7 @@ def suited(length: int, steps: int) -> Size:
     return fixed(length) if steps >= LONG_JOB else flexible(length)
 
 
-@intrinsic
-def scratch(_: Any, shape: Any) -> Any:
+def _scratch(_: Any, shape: Any) -> Any:
     """`np.empty(shape)` for a kernel's own use, on the stack if it is small. Never return it, or a view of it."""
     array_type = types.Array(types.float64, len(shape), "C")
     signature = array_type(types.UniTuple(types.intp, len(shape)))
@@ -69,14 +70,14 @@ def _on_heap(shape: tuple[int, ...]) -> Any:
     return np.empty(shape)
 
 
-@intrinsic
-def borrowed(_: Any, argument_type: Any) -> Any:
+def _borrowed(_: Any, argument_type: Any) -> Any:
     """A kernel's argument, an array or tuples of them, without the reference counts that each use would lock."""
 
     def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
         def strip(kind: Any, value: Any) -> Any:
             if isinstance(kind, types.BaseTuple):
-                return context.make_tuple(builder, kind, list(map(strip, kind, cgutils.unpack_tuple(builder, value))))
+                members = zip(cast(Any, kind), cgutils.unpack_tuple(builder, value), strict=True)
+                return context.make_tuple(builder, kind, [strip(*member) for member in members])
             if not isinstance(kind, types.Array):
                 return value
             array = context.make_array(kind)(context, builder, value)
@@ -86,3 +87,7 @@ def borrowed(_: Any, argument_type: Any) -> Any:
         return strip(argument_type, arguments[0])
 
     return argument_type(argument_type), generate
+
+
+scratch = cast(Callable[[tuple[int, ...]], Floats], intrinsic(_scratch))
+borrowed = cast(Callable[[Any], Any], intrinsic(_borrowed))

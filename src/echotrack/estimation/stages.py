@@ -69,7 +69,8 @@ class Stage:
         if self.kind == LINEAR:
             if slopes is not None:
                 slopes[:] = matrix
-            return (matrix[0] @ x.T).T + offset if len(matrix) == 1 else np.einsum("sij,sj->si", matrix, x) + offset
+            product: Floats = (matrix[0] @ x.T).T if len(matrix) == 1 else np.einsum("sij,sj->si", matrix, x)
+            return np.asarray(product + offset)
         values = np.empty((self.outputs, len(x))).T
         evaluate_all(self.kind, offset, x, values, slopes)
         return values
