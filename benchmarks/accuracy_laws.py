@@ -11,7 +11,6 @@ from echotrack.detection.bayes.per_window import WindowTest
 from echotrack.detection.laws.algebra import quotient
 from echotrack.detection.laws.tilting import Need, simulate_level
 from echotrack.detection.ratio import ratio_law
-from echotrack.detection.statistics import as_statistic
 from tests.detection.laws.oracles import DRAW, SCIPY, statistics
 
 WINDOW = {"train": 16, "guard": 2}
@@ -46,9 +45,7 @@ def deep_tail():
     for clutter, n in product(DRAW, (16, 32, 248)):
         for statistic in [et.Mean(), *statistics(n)[3:]]:
             law = ratio_law(statistic, clutter, n)
-            # Where the law is itself simulated, a longer simulation is the judge.
-            need = Need(clutter, error=0.0015 if law.error else 0.004)
-            level = simulate_level(as_statistic(statistic), ((clutter, n),), need)
+            level = simulate_level(statistic, ((clutter, n),), Need(clutter))
             if level.error < 0.005:
                 errors.append(abs(quotient(clutter, level).sf(law.isf(1e-8)) / 1e-8 - 1))
     work = (

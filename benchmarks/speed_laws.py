@@ -31,7 +31,6 @@ def calibrations():
     }
     for name, (power, window, laws) in windows.items():
         for statistic in statistics(et.Detector(**window, clutter=et.Exponential()).window.size):
-            et.Detector(**window, statistic=et.Mean(), clutter=et.Gamma(2)).mask(power)
             times = {}
             for law in [laws[0], *laws]:  # The first run compiles.
                 times[law] = first_time(lambda: et.Detector(**window, statistic=statistic, clutter=law).mask(power))  # noqa: B023

@@ -17,7 +17,8 @@ from echotrack.detection.laws.law import Array, Law, Table
 _PROBES = special.ndtr(np.linspace(-4, 4, 17))
 _STRIDE = 1.5  # The Rényi divergence between one rung's windows and the next's.
 _HEIGHT, _MARGIN = 2.0, 6.0  # The ladder's reach above the true law, and below the rarest event, in nats.
-_FIRST_CELLS, _MOST_CELLS, _BATCH_CELLS = 2**10, 2**24, 2**17
+_FIRST_CELLS, _BATCH_CELLS = 2**10, 2**17
+_MOST_WORK = 256  # The cells drawn, times the square of the error asked for.
 
 
 class Need(NamedTuple):
@@ -35,7 +36,7 @@ def simulate_level(statistic: Level, cells: Cells, need: Need) -> Table:
     """The law of the level. The draws are seeded, and stop when the need is met or at a fixed limit."""
     window = _Sampler(Coordinates(statistic, cells))
     rungs = np.array([window.truth, *window.climb(-1, _MARGIN - np.log(need.rarest)), *window.climb(1, _HEIGHT)])
-    most = _MOST_CELLS // max(window.n, 16)
+    most = int(_MOST_WORK / need.error**2) // max(window.n, 16)
     more = np.full(len(rungs), max(32, _FIRST_CELLS // window.n))
     sources, batches = np.empty(0, np.intp), []
     while True:
