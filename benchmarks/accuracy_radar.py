@@ -51,9 +51,9 @@ def _walk() -> Row:
     )
 
 
-def _radiate(**options: object) -> Iterator[Row]:
+def _radiate() -> Iterator[Row]:
     """The labels are boxes in a picture of 1152 × 1152 cells around the radar. Their small rotation is ignored."""
-    result = et.process(DATA / "radiate", settings=SETTINGS / "radiate.toml", **options)
+    result = et.process(DATA / "radiate", settings=SETTINGS / "radiate.toml")
     times = result.sweep.times
     for label in json.loads((DATA / "radiate" / "annotations" / "annotations.json").read_text())[:2]:
         boxes = {frame: box["position"] for frame, box in enumerate(label["bboxes"][: len(times)]) if box}

@@ -12,12 +12,14 @@ import numpy as np
 from benchmarks.harness import Row, duration
 from tests.radar import files
 from tests.radar.scenes import Target, beat
+from tests.tables.scenes import SENTINEL_NAME, write_sentinel
 
 
 def rows() -> Iterator[Row]:
     for work, write in (
         ("`track`, a DCA1000 capture of 10 GB in ten files", _capture),
         ("`detect`, 25,000 × 17,000 cells in .npy", _scene),
+        ("`detect`, a GeoTIFF of 25,000 × 17,000", _geotiff),
     ):
         with tempfile.TemporaryDirectory() as name:
             arguments = [sys.executable, "-m", "echotrack", *write(Path(name)), "-o", f"{name}/out"]
@@ -49,3 +51,7 @@ def _scene(folder: Path) -> list[str]:
         np.lib.format.write_array_header_1_0(file, {"descr": "<f4", "fortran_order": False, "shape": (25_000, 17_000)})
         file.writelines(random.standard_exponential((500, 17_000), np.float32).tobytes() for _ in range(50))
     return ["detect", str(folder / "scene.npy"), "--axes", "y,x"]
+
+
+def _geotiff(folder: Path) -> list[str]:
+    return ["detect", str(write_sentinel(folder / SENTINEL_NAME, (17_000, 25_000), ships=[]))]
