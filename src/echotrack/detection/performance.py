@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, TypedDict, Unpack
 
 import numpy as np
@@ -61,16 +61,15 @@ class Performance:
 
     def snr_needed(self, pd: ArrayLike = 0.9, **scene: Unpack[Scene]) -> Any:
         """The SNR (dB) that gives each probability of detection. It is infinite where interferers forbid it."""
-        pd_at = self._pd_at(**scene)
-        return _each(lambda goal: _solve(pd_at, goal), pd)
+        return _each(partial(_solve, self._pd_at(**scene)), pd)
 
     def cfar_loss(self, pd: ArrayLike = 0.5, **scene: Unpack[Scene]) -> Any:
         """How much more SNR (dB) this detector needs than a fixed threshold does in clutter of known law and level."""
         echo = self._echo(scene.get("clutter"), scene.get("swerling", 1), scene.get("looks", 1))
-        threshold = Table.of_quantiles(np.log(echo.clutter.isf(self.pfa)) + SCORES * echo.blur)
-        return self.snr_needed(pd, **scene) - _each(
-            lambda goal: _solve(lambda snr: echo.over(threshold, snr), goal), pd
-        )
+        # A spread too small to matter stands in for none.
+        fixed = Table.of_quantiles(np.log(echo.clutter.isf(self.pfa)) + SCORES * 1e-3 * echo.clutter.spread)
+        ideal = _each(partial(_solve, partial(echo.over, fixed)), pd)
+        return self.snr_needed(pd, **scene) - ideal
 
     def roc(self, snr_db: float, pfa: ArrayLike, **scene: Unpack[Scene]) -> Any:
         """The probability of detection at one SNR, for each false-alarm rate that might be asked for."""
@@ -81,6 +80,8 @@ class Performance:
 
         Entry i has i cells in the new clutter, counted from one end. The cell under test is one from i > n / 2.
         """
+        if not abs(step_db) <= 200:
+            raise InputError(f"step_db must lie within ±200 dB, not {step_db}")
         law = self._truth(clutter).table
         stepped, rates = law.transformed(10 ** (step_db / 10)), []
         for count in range(self.n + 2):
@@ -153,6 +154,5 @@ def _probability(value: float, name: str) -> float:
 
 def _each(function: Callable[[float], float], values: ArrayLike) -> Any:
     values = np.asarray(values, dtype=np.float64)
-    return np.reshape([np.nan if np.isnan(value) else function(float(value)) for value in values.flat], values.shape)[
-        ()
-    ]
+    results = [np.nan if np.isnan(value) else function(float(value)) for value in values.flat]
+    return np.reshape(results, values.shape)[()]

@@ -73,6 +73,15 @@ def test_interferers_match_simulation(statistic):
     assert has_mean(centre_hits(detector, rows), detector.pd(20, interferers=2, inr_db=10 * np.log10(30)), slack=0.01)
 
 
+@pytest.mark.parametrize("statistic", statistics(16), ids=repr)
+def test_a_steady_interferer_that_grows_with_the_target(statistic):
+    random = np.random.default_rng(5)
+    detector = et.Detector(1e-2, train=8, guard=0, statistic=statistic, clutter=et.Exponential())
+    snr_db, rows = detector.snr_needed(0.7, swerling=0, interferers=1), random.exponential(size=(ROWS, 17))
+    rows[:, [3, 8]] = with_target(rows[:, [3, 8]], 10 ** (snr_db / 10), random)
+    assert has_mean(centre_hits(detector, rows), 0.7, slack=0.005)
+
+
 def test_looks_at_spiky_clutter_match_simulation():
     random = np.random.default_rng(2)
     looks = random.weibull(0.7, (ROWS, 17, 3))

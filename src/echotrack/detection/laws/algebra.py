@@ -8,13 +8,14 @@ from echotrack.detection.laws.law import SCORES, TABLE_SCORES, WEIGHTS, Array, L
 _PLACES, _PLACE_WEIGHTS = special.log_ndtr(SCORES[2::3]), WEIGHTS[2::3] / WEIGHTS[2::3].sum()
 
 
-def product(wide: Law, narrow: Law) -> Table:
-    """The law of X Y. The sum runs over the second, which must not be much the wider in decibels."""
-    return _shifted(wide.table, narrow.table.log_quantile(SCORES), narrow.error)
+def product(first: Law, second: Law) -> Table:
+    """The law of X Y."""
+    narrow, wide = sorted([first, second], key=lambda law: law.spread)
+    return _shifted(wide.table, narrow.table.log_quantile(SCORES), max(first.error, second.error))
 
 
 def quotient(wide: Law, narrow: Law) -> Table:
-    """The law of X / Y, on the same terms."""
+    """The law of X / Y. The sum runs over Y, so it must not be much the wider in decibels."""
     return _shifted(wide.table, -narrow.table.log_quantile(-SCORES), narrow.error)
 
 

@@ -64,12 +64,9 @@ class Echo:
 
     def law(self, snr_db: float) -> Table:
         """The law of the cell's power."""
-        return Table.of_points(*self._points(snr_db))
-
-    @property
-    def blur(self) -> float:
-        """A spread of ln threshold that is too small to matter, and stands in for none."""
-        return 1e-3 * float(np.ptp(self.clutter.table.log_quantile(np.array([-1.0, 1.0]))))
+        # Past 120 dB the clutter no longer matters, and a steady target would leave no spread to tabulate.
+        beyond_db = float(np.clip(snr_db, 120, 300)) - 120
+        return Table.of_points(*self._points(min(snr_db, 120))).transformed(10 ** (beyond_db / 10))
 
     def _points(self, snr_db: float) -> tuple[Array, Array]:
         clutter, target, cosine, weights = _lattice(self.clutter, self.swerling)

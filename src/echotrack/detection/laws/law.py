@@ -79,6 +79,11 @@ class Law(ABC):
             raise InputError(f"a probability must lie strictly between 0 and 1, not {p}")
         return bounded_exp(self.log_quantile(-special.ndtri(p)))[()]
 
+    @property
+    def spread(self) -> float:
+        """The width in ln x of the middle two thirds of the law."""
+        return float(np.ptp(self.table.log_quantile(np.array([-1.0, 1.0]))))
+
     def typical(self, n: int) -> Array:
         """The n values that lie at evenly spaced quantiles, smallest first."""
         return np.exp(self.table.log_quantile(special.ndtri((np.arange(n) + 0.5) / n)))
