@@ -18,10 +18,11 @@ MAP = ("time", "doppler", "range")
 @pytest.mark.parametrize("write", files.CONTAINERS)
 def test_raw_samples_describe_themselves(tmp_path, write):
     cubes = np.stack([beat([]), beat([Target()]), beat([])]).transpose(3, 1, 0, 2)
-    antennas = "line" if write is files.netcdf3 else np.array(LINE, float)  # NetCDF 3 has no complex numbers either.
-    cubes = cubes.real if write is files.netcdf3 else cubes
+    axes, antennas = ("sample", "chirp", "time", "antenna"), np.array(LINE, float)
+    if write is files.netcdf3:  # It has neither complex numbers nor attributes with two axes.
+        axes, antennas, cubes = ("iq", *axes), "line", np.stack([cubes.real, cubes.imag])
     settings = WAVEFORM | {"transmitters": 2, "antennas": antennas, "time": np.array([4.0, 4.1, 4.2])}
-    recording = opened(write(tmp_path, cubes, ("sample", "chirp", "time", "antenna"), **settings))
+    recording = opened(write(tmp_path, cubes, axes, **settings))
     recording = pickle.loads(pickle.dumps(recording))
     found = only(detections(recording, 1))
     assert_found(found, Target())
@@ -134,6 +135,8 @@ def test_a_dataframe_is_a_table():
         ({"a": np.ones((9, 9)), "time": np.arange(4)}, {"axes": ("time", "range")}, "does not fit"),
         ({"a": np.ones((2, 9)), "time": [1, 1]}, {"axes": ("time", "range")}, "frame 1 is missing or not after"),
         ({"a": np.ones((9, 3)), "range": [1, 3, 2]}, {"axes": ("time", "range")}, "rise or fall"),
+        ({"a": np.ones((99, 9)), "azimuth": np.arange(99) / 16}, {"axes": ("azimuth", "range")}, "may be in radians"),
+        ({"a": np.ones((3, 9))}, {"axes": ("iq", "range")}, "two real numbers"),
         ({"a": np.ones(9), "range_step": -1}, {}, "range_step = -1: it should be greater than 0"),
     ],
 )
@@ -141,6 +144,16 @@ def test_what_is_ambiguous_or_wrong_is_named(tmp_path, arrays, options, message)
     np.savez(tmp_path / "data.npz", **arrays)
     with pytest.raises(InputError, match=message):
         opened(tmp_path / "data.npz", **options).frame(0)
+
+
+def test_whole_numbers_with_q_first():
+    cube = 50 * beat([Target()])
+    options = {"axes": ("chirp", "antenna", "sample", "iq"), "transmitters": 2, "iq_order": "qi"} | WAVEFORM
+    assert_found(only(detections(opened(np.int16(np.stack([cube.imag, cube.real], -1)), **options))), Target())
+
+
+def test_a_frame_picked_from_a_labelled_array_keeps_its_time():
+    assert opened(xr.DataArray(np.ones((2, 9)), {"time": [4, 7], "range": np.arange(9)})[1]).times == [7]
 
 
 def test_an_unknown_unit_is_refused():

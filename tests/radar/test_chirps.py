@@ -162,7 +162,7 @@ def test_empty_samples_give_no_detections(value):
         ({"antennas": tuple((1e6 * n, 0) for n in range(8))}, "another unit"),
         ({"transmitters": 3}, "cannot come from 3"),
         ({"phase_calibration": (0, 1)}, "has 2 values"),
-        ({"scale": "db"}, "Raw samples have no --scale"),
+        ({"scale": "db"}, "raw samples have no --scale"),
         ({"axes": ("time", "chirp", "sample")}, "--frame-period"),
     ],
 )

@@ -55,7 +55,7 @@ def open(source: Any, options: Options | None = None) -> "Recording | Table":
     elif isinstance(source, np.ndarray) or hasattr(source, "coords"):
         module = "arrays"
     else:
-        raise InputError(f"The input must be a path, an array or a DataFrame, not {type(source).__name__}.")
+        raise InputError(f"the input must be a path, an array or a DataFrame, not {type(source).__name__}.")
     opened: Recording | Table = import_module(f"{__name__}.{module}").read(source, options)
     if options.pose and options.pose not in opened.files:
         raise InputError("--pose is for scanning radars, whose axes are azimuth and range.")

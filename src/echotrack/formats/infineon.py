@@ -27,7 +27,7 @@ def read(path: Path, options: FrameOptions) -> Recording:
             (data,) = npy_variables(samples).values()
         with damaged("config.json does not describe an Infineon FMCW recording"):
             chirp = json.loads(read_text(config))["device_config"]["fmcw_single_shape"]
-            used = [[int(number) - 1 for number in chirp[name]] for name in ("tx_antennas", "rx_antennas")]
+            used = [sorted(int(number) - 1 for number in chirp[name]) for name in ("tx_antennas", "rx_antennas")]
             transmitters = used[0] if chirp.get("mimo_mode") == "tdm" else used[0][:1]
             shape = (chirp["num_chirps_per_frame"], len(transmitters) * len(used[1]), chirp["num_samples_per_chirp"])
             settings, period = _settings(chirp, len(transmitters)), float(chirp["frame_repetition_time_s"])
@@ -45,7 +45,7 @@ def read(path: Path, options: FrameOptions) -> Recording:
 
         layout = Layout("radar.npy", data, ("time", "antenna", "chirp", "sample"))
         files = tuple(file for file in (samples, config, meta, stamps) if file.exists())
-        shape = tuple(layout.sizes[axis] for axis in ("chirp", "antenna", "sample"))
+        shape = (layout.sizes["chirp"], layout.sizes["antenna"], layout.sizes["sample"])
         stack = Stack(layout.reader(shape), layout.frames, shape, data.dtype, times, files)
         recording = ChirpRecording(stack, described(options, settings), used=(transmitters, used[1]))
     recording.facts = {"Radar": f"Infineon {device}".strip()} | recording.facts

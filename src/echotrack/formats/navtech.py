@@ -45,17 +45,17 @@ def read(path: Path, options: FrameOptions) -> Recording:
             )
         scans = _Scans(files, first.shape, _HEADER.itemsize * is_oxford, axes[0] == "range")
         spokes, cells = scans(0).shape
-        times, extra = None, ()
+        times, sources = None, files
         if is_oxford:
             times = _oxford_times(scans)
         elif is_radiate and list_of_times.exists():
-            times, extra = _radiate_times(list_of_times, files), (list_of_times,)
+            times, sources = _radiate_times(list_of_times, files), (*files, list_of_times)
         if is_oxford or is_radiate:
             step = (_OXFORD_STEP if is_oxford else _RADIATE_STEP).get(cells)
             options = described(options, {"range_step": step, "db_per_count": None if options.scale else _DB_PER_COUNT})
         step = options.range_step
         start = options.range_start if options.range_start is not None else (step or 0) / 2
-        stack = Stack(scans, len(files), (spokes, cells), first.dtype, times, (*files, *extra))
+        stack = Stack(scans, len(files), (spokes, cells), first.dtype, times, sources)
         ranges = Axis.regular("range", cells, step, "--range-step", start=start)
         recording = ScanningRecording(
             stack, None, ranges, options, scans.spokes if is_oxford else None, platform(options)

@@ -11,7 +11,7 @@ from echotrack.radar.directions import Beamformer, Complexes
 from echotrack.radar.linking import Integers
 from echotrack.radar.merging import Columns, Groups
 
-MAX_SPAN = 256  # Half wavelengths across an array.
+MAX_SIZE = 2**21  # An array's width times its height, in half wavelengths, times its antennas.
 _CELLS = 8  # The strongest cells of a detection, from which its direction is found.
 
 
@@ -23,8 +23,8 @@ class AngleFinder:
         phases = options.phase_calibration or wiring
         if len(phases) != len(places):
             raise InputError(f"--phase-calibration has {len(phases)} values, but there are {len(places)} antennas.")
-        if np.ptp(places, axis=0).max() > MAX_SPAN:
-            raise InputError(f"--antennas must span at most {MAX_SPAN} half wavelengths. Are they in another unit?")
+        if np.log2(np.ptp(places, axis=0) + 1).sum() > np.log2(MAX_SIZE / len(places)):
+            raise InputError("--antennas are too far apart for half wavelengths. Are they in another unit?")
         self.beamformer = Beamformer(np.array(places, np.float64))
         self.height, self.tilt = options.mount_height, np.radians(options.mount_tilt or 0)
         self._calibration = np.exp(-1j * np.radians(phases))
@@ -62,7 +62,7 @@ class AngleFinder:
 
         echoes = {
             group: self.beamformer.resolve(best[group], directions[group], threshold[group])
-            for group in np.flatnonzero(doubtful)
+            for group in np.flatnonzero(doubtful).tolist()
         }
         return self._split(groups, snapshots, directions, {group: e for group, e in echoes.items() if len(e) > 1})
 

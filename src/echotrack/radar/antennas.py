@@ -23,7 +23,7 @@ class Board(NamedTuple):
         """The virtual antennas of these transmitters and receivers (from 0), with the receivers varying fastest."""
         if max(transmitters) >= len(self.transmitters) or max(receivers) >= len(self.receivers):
             raise InputError(
-                f"The board in --antennas has {len(self.transmitters)} transmitters and {len(self.receivers)} "
+                f"the board in --antennas has {len(self.transmitters)} transmitters and {len(self.receivers)} "
                 f"receivers, but the data uses {max(transmitters) + 1} and {max(receivers) + 1}."
             )
         pairs = [(self.transmitters[tx], self.receivers[rx]) for tx in transmitters for rx in receivers]

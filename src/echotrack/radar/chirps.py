@@ -60,7 +60,7 @@ class ChirpRecording(RangeRecording):
     def check_values(self) -> None:
         if self.options.scale or self.options.db_per_count:
             raise InputError(
-                "Raw samples have no --scale or --db-per-count. For a map, name its axes doppler and range."
+                "raw samples have no --scale or --db-per-count. For a map, name its axes doppler and range."
             )
         if not self._beat and self.stack.dtype.kind != "c":
             raise InputError("Doppler needs complex range cells, and these are real. For power, name the axis time.")
@@ -71,7 +71,8 @@ class ChirpRecording(RangeRecording):
         if recent and recent[0] == index:
             return recent[1]
         samples = self.stack.read(index)
-        if self.signal == "pulse":  # Its phase falls with range, where that of a beat signal rises.
+        # A pulse's phase falls with range, where a beat signal's rises. Swapping I and Q also turns it round.
+        if (self.signal == "pulse") != (self.options.iq_order == "qi"):
             samples = samples.conj()
         if not self.doppler:
             samples = samples.mean(axis=0, keepdims=True)
@@ -156,7 +157,7 @@ def _useful_cells(stack: Stack, signal: Signal) -> slice:
     if signal in ("compressed", "pulse"):
         return slice(0, samples)
     if samples < FEWEST_POINTS:
-        raise InputError(f"A chirp of {samples} samples has no range. Check --axes.")
+        raise InputError(f"a chirp of {samples} samples has no range. Check --axes.")
     return slice(1, samples if signal == "beat" and stack.dtype.kind == "c" else (samples + 1) // 2)
 
 

@@ -109,7 +109,7 @@ class Groups:
         return np.bincount(self.label, values).astype(np.float64)
 
     def _span(self, cells: Integers) -> Integers:
-        return self._greatest(cells) + self._greatest(-cells) + 1
+        return np.asarray(self._greatest(cells) + self._greatest(-cells) + 1)
 
     def _greatest(self, values: NDArray[Any]) -> NDArray[Any]:
         greatest = np.full(len(self), values.min(initial=0))

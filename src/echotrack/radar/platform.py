@@ -37,6 +37,6 @@ class Platform:
         """Refuse poses that are on another clock than these times. A single pose holds for all time."""
         if len(self._time) > 1 and (times[0] < self._time[0] - slack or times[-1] > self._time[-1] + slack):
             raise InputError(
-                f"The poses in {self.file} go from {self._time[0]:.3f} to {self._time[-1]:.3f} s, "
+                f"the poses in {self.file} go from {self._time[0]:.3f} to {self._time[-1]:.3f} s, "
                 f"which does not cover the frames, from {times[0]:.3f} to {times[-1]:.3f} s."
             )

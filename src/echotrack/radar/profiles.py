@@ -25,7 +25,7 @@ class RangeRecording(StackRecording):
         self.has_range_rate = doppler is not None and not (doppler.needs or ranges.needs)
         if doppler and self.has_range_rate:
             if len(self) > 1 and stack.times is None and not options.frame_period:
-                raise InputError(f"The {len(self):,} frames have no times. Add --frame-period, in seconds.")
+                raise InputError(f"the {len(self):,} frames have no times. Add --frame-period, in seconds.")
             self.defaults["max_range_rate"] = abs(doppler.step) * len(doppler) / 2
 
     def measure(self, index: int, frame: xr.DataArray, hits: pd.DataFrame) -> pd.DataFrame:

@@ -129,9 +129,9 @@ class ScanningRecording(StackRecording):
 def _filled(values: Floats, valid: NDArray[np.bool_] | None, step: float, period: float | None = None) -> Floats:
     """The values with those of missing spokes, which may be anything, put on a line through the others."""
     known = np.flatnonzero(np.isfinite(values) & (True if valid is None else valid))
-    spoke = np.arange(len(values))
+    spoke = np.arange(len(values), dtype=np.float64)
     if not len(known):
-        return spoke * float(step)
+        return spoke * step
     values = np.unwrap(values[known], period=period) if period else values[known]
     slope = (values[-1] - values[0]) / (known[-1] - known[0]) if len(known) > 1 else step
     return np.asarray(np.interp(spoke, known, values) + (spoke - np.clip(spoke, known[0], known[-1])) * slope)

@@ -41,9 +41,9 @@ class Stack:
 
     def __post_init__(self) -> None:
         if not self.count * prod(self.shape):
-            raise InputError(f"There is no data: {self.count} frames shaped {self.shape}.")
+            raise InputError(f"there is no data: {self.count} frames shaped {self.shape}.")
         if prod(self.shape) > MAX_CELLS and not (self.read_part and max(self.shape) <= MAX_SIDE):
-            raise InputError(f"A frame shaped {self.shape} is past the limit of {MAX_CELLS:,} cells. Check --axes.")
+            raise InputError(f"a frame shaped {self.shape} is past the limit of {MAX_CELLS:,} cells. Check --axes.")
         if self.count > MAX_FRAMES:
             raise InputError(f"{self.count:,} frames are past the limit of {MAX_FRAMES:,}. Check --axes.")
 
@@ -82,7 +82,7 @@ class StackRecording(Recording):
             return
         if self.stack.dtype.kind != "f":
             raise InputError(
-                f"The array holds whole numbers ({self.stack.dtype}), which may be power, amplitude or decibels. "
+                f"the array holds whole numbers ({self.stack.dtype}), which may be power, amplitude or decibels. "
                 "Add --scale, or --db-per-count for logarithmic video."
             )
         self.notes.append("The numbers are taken as linear power. If they are amplitude or decibels, add --scale.")
@@ -99,10 +99,10 @@ class StackRecording(Recording):
             power = values.astype(np.result_type(values.dtype, np.float32), order="C")
             if scale == "db" or db_per_count:
                 power *= np.float32((db_per_count or 1) * np.log(10) / 10)
-                return np.exp(power, out=power)
+                return np.asarray(np.exp(power, out=power))
             if (power < 0).any():
                 raise InputError(
-                    f"A frame has values down to {np.nanmin(power):.4g}, but {scale or 'power'} cannot be negative. "
+                    f"a frame has values down to {np.nanmin(power):.4g}, but {scale or 'power'} cannot be negative. "
                     "For decibels, add --scale db. For raw samples, name the axes chirp and sample in --axes."
                 )
             return np.square(power, out=power) if scale == "amplitude" else power
@@ -125,7 +125,7 @@ class StackRecording(Recording):
         wrong[1:] |= ~(times[1:] > times[:-1])
         if wrong.any():
             raise InputError(
-                f"The time of frame {wrong.argmax()} is missing or not after the one before. "
+                f"the time of frame {wrong.argmax()} is missing or not after the one before. "
                 "To space the frames evenly, give --frame-period."
             )
         return times

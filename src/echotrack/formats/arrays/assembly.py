@@ -41,7 +41,8 @@ class Assembly:
     def __init__(self, contents: Contents, options: FrameOptions, files: tuple[Path, ...]) -> None:
         self.contents, self.given, self.files = contents, options, files
         self.options = described(options, contents.settings())
-        self.layout = Layout(contents.name, contents.data, self.options.axes)
+        others = f"The file holds {contents}. " if len(contents) > 1 else ""
+        self.layout = Layout(contents.name, contents.data, self.options.axes, others)
         self.sizes = {axis: size for axis, size in self.layout.sizes.items() if axis != "time"}
 
     def recording(self) -> Recording:
@@ -96,7 +97,7 @@ class Assembly:
         spokes = _SpokeTable(
             azimuths if azimuths is not None and azimuths.ndim == 2 else None,
             self.contents.coordinate("time", ["spoke_time", "spoke_time_s"], each),
-            valid and valid.values().reshape(each).astype(bool),
+            valid.values().reshape(each).astype(bool) if valid else None,
         )
         stack = self._stack(tuple(self.sizes.values()))
         if stack.times is None and spokes.time is not None:
@@ -137,8 +138,13 @@ class Assembly:
     def _stack(self, shape: tuple[int, ...], rows: NDArray[np.intp] | None = None) -> Stack:
         count, frames = self.layout.frames, self.layout.reader(shape, rows)
         part = frames.part if "x" in self.sizes else None
-        stack = Stack(frames, count, shape, self.contents.data.dtype, files=self.files, read_part=part)
-        times = self._coordinate("time", (count,)) if "time" in self.layout.sizes else None
+        stack = Stack(frames, count, shape, self.layout.data.dtype, files=self.files, read_part=part)
+        try:
+            times = self._coordinate("time", (count,))
+        except InputError:
+            if "time" in self.layout.sizes and not self.given.frame_period:
+                raise
+            times = None  # They are not the frames' times, and are not needed.
         return replace(stack, times=times)
 
 

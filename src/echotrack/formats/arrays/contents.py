@@ -51,6 +51,9 @@ class Contents:
         largest = sorted(self._variables.items(), key=lambda item: -item[1].size)[:12]
         return ", ".join(f"{name} ({variable})" for name, variable in largest) or "nothing"
 
+    def __len__(self) -> int:
+        return len(self._variables)
+
     def settings(self) -> dict[str, Any]:
         """The settings among the data's attributes and the small variables."""
         found = {}
@@ -80,9 +83,10 @@ class Contents:
         for name in names:
             if variable := self.find([name]):
                 shape = next((shape for shape in shapes if _squeezed(shape) == _squeezed(variable.shape)), None)
-                if shape is None:
+                if shape is not None:
+                    return _in_standard_unit(axis, name, variable).reshape(shape)
+                if variable.size > 1:
                     raise InputError(f"{name} ({variable}) does not fit {self.name} ({self.data}). Check --axes.")
-                return _in_standard_unit(axis, name, variable).reshape(shape)
         return None
 
     def _choose(self, wanted: str | None) -> str:
@@ -121,16 +125,18 @@ def _in_standard_unit(axis: str, name: str, variable: Variable) -> Floats:
         return np.asarray((values - np.zeros((), values.dtype)) / np.timedelta64(1, "s"))
     if values.dtype.kind not in "iuf":
         raise InputError(f"{name} holds {values.dtype.name}, not real numbers.")
-    values = values.astype(np.float64)
+    values = np.asarray(values, np.float64)
     if not unit and axis == "time" and (epoch := np.fmax.reduce(values, axis=None)) > 1e11:
-        return values / 10.0 ** (3 * round(np.log10(min(epoch, 1e30) / 1.5e9) / 3))  # Since 1970, in ms, µs or ns.
+        return values / float(1e3 ** (round(np.log10(min(epoch, 1e30) / 1.5e9) / 3)))  # Since 1970, in ms, µs or ns.
     spelling = (unit or name.partition("_")[2]).lower().replace(" ", "")
     for spellings, factor in _UNITS[axis].items():
         if {spelling, spelling.removesuffix("s")} & set(spellings.split()) and not (
             axis != "time" and spelling == "ms"
         ):
-            return values * factor
+            return np.asarray(values * factor)
     if unit:
         known = ", ".join(spellings.split()[0] for spellings in _UNITS[axis])
         raise InputError(f"{name} is in {unit!r}, and must be in one of {known}.")
+    if axis == "azimuth" and values.size > 16 and np.abs(values).max() <= 2 * np.pi + 1e-6:
+        raise InputError(f"{name} may be in radians. Give it units, or call it azimuth_rad or azimuth_deg.")
     return values

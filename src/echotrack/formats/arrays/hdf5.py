@@ -30,7 +30,7 @@ def variables(path: Path) -> dict[str, Variable]:
 
 
 def _holds_values(name: str, dataset: h5py.Dataset) -> bool:
-    only_a_dimension = b"not a netCDF variable" in np.bytes_(dataset.attrs.get("NAME", b""))
+    only_a_dimension = "not a netCDF variable" in str(dataset.attrs.get("NAME"))
     elsewhere = dataset.external or dataset.is_virtual
     return not (only_a_dimension or elsewhere or dataset.shape is None or name.startswith("#"))
 

@@ -25,6 +25,7 @@ _SPELLINGS = {
     "x": "column x_m x_km",
     "sample": "fast_time",
     "range": "gate distance range_m range_km",
+    "iq": "complex reim",
 }
 AXES = {spelling: axis for axis, others in _SPELLINGS.items() for spelling in (axis, *others.split())}
 ANTENNA_AXES = ("tx", "rx", "antenna")
@@ -36,15 +37,17 @@ class Layout:
     """An array with named axes.
 
     Attributes:
+        data: The array, which is complex if it had an axis iq.
         sizes: The length of each axis, in a frame's order, with time first if there is one.
         spelt: The name that each axis was given.
     """
 
-    def __init__(self, name: str, data: Variable, given: tuple[str, ...] | None) -> None:
+    def __init__(self, name: str, data: Variable, given: tuple[str, ...] | None, others: str = "") -> None:
+        """`others` is a sentence on what else the file holds, which may tell the user what the axes are."""
         long = [index for index, size in enumerate(data.shape) if size != 1]
         names = given or data.dims or (("range",) if len(long) <= 1 and data.shape else None)
         if names is None:
-            raise InputError(f"the axes of {name} ({data}) have no names. Add --axes, such as {EXAMPLES}.")
+            raise InputError(f"the axes of {name} ({data}) have no names. {others}Add --axes, such as {EXAMPLES}.")
         if len(names) not in (len(data.shape), len(long)):
             raise InputError(f"{name} ({data}) has {len(data.shape)} axes, but --axes names {len(names)}.")
         places = range(len(names)) if len(names) == len(data.shape) else long
@@ -53,6 +56,11 @@ class Layout:
             raise InputError(f"the axes {','.join(names)} name one thing twice. Give --axes, such as {EXAMPLES}.")
         self.data, self.spelt = data, dict(zip(axes, names, strict=True))
         self._place = {axis: places[axes.index(axis)] for axis in _SPELLINGS if axis in axes}
+        if "iq" in axes:
+            if data.shape[self._place["iq"]] != 2 or data.dtype.kind == "c":
+                raise InputError(f"the axis iq of {name} ({data}) must hold two real numbers.")
+            self.data = data.paired(self._place.pop("iq"))
+            del self.spelt["iq"]
         self.sizes = {axis: data.shape[place] for axis, place in self._place.items()}
 
     @property
@@ -95,7 +103,7 @@ class Frames:
         if last is None or last[0] != start:
             last = start, self._read(start, self._length)
             self._last = last if self._length > 1 else None
-        frame = last[1][index - start].reshape(self._shape)
+        frame: NDArray[Any] = last[1][index - start].reshape(self._shape)
         return frame if self._rows is None else frame[self._rows]
 
     def part(self, index: int, window: Key) -> NDArray[Any]:

@@ -1,7 +1,7 @@
 """One view of the named arrays in any container."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import prod
 from typing import Any, Self
 
@@ -47,6 +47,11 @@ class Variable:
         check_load(self.size * self.dtype.itemsize)
         return self.read((slice(None),) * len(self.shape))
 
+    def paired(self, axis: int) -> Self:
+        """Complex numbers from the real and imaginary parts along an axis, which is left with a length of 1."""
+        shape = tuple(1 if place == axis else size for place, size in enumerate(self.shape))
+        return replace(self, shape=shape, dtype=np.dtype(np.complex64), read=_Paired(self.read, axis))
+
     def __str__(self) -> str:
         sizes = (
             [f"{name} {size}" for name, size in zip(self.dims, self.shape, strict=True)] if self.dims else self.shape
@@ -60,9 +65,19 @@ class _InMemory:
 
     def __call__(self, key: Key) -> NDArray[Any]:
         part = self.values[key]
-        if np.ma.isMaskedArray(part):
-            return np.asarray(part.astype(np.result_type(part.dtype, np.float32)).filled(np.nan))
+        if isinstance(part, np.ma.MaskedArray):
+            return np.asarray(np.where(part.mask, np.float32("nan"), part.data))
         return np.asarray(part)
+
+
+@dataclass(frozen=True)
+class _Paired:
+    read: Callable[[Key], NDArray[Any]]
+    axis: int
+
+    def __call__(self, key: Key) -> NDArray[Any]:
+        real, imaginary = np.split(self.read(key), 2, self.axis)
+        return np.asarray(real + np.complex64(1j) * imaginary, np.complex64)
 
 
 def check_load(size: int) -> None:

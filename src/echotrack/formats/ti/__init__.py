@@ -12,7 +12,7 @@ from echotrack.formats.table import naming
 from echotrack.formats.ti.capture import Capture, parts, stem
 from echotrack.formats.ti.settings import Profile, Setup, bits, read_setup
 from echotrack.options import FrameOptions
-from echotrack.radar.chirps import ChirpRecording
+from echotrack.radar.chirps import ChirpRecording, Signal
 from echotrack.radar.recording import Recording
 from echotrack.radar.spectra import range_doppler, total_power
 from echotrack.radar.stacks import Stack
@@ -37,6 +37,7 @@ def read(path: Path, options: FrameOptions) -> Recording:
                 receivers = bits(setup.receiver_mask)
                 settings = _waveform(setup, profile, len(transmitters)) | _board(setup, transmitters, receivers)
                 filled = described(options, settings)
+        q_first = filled.iq_order == "qi"
         capture = _capture(path, setup, (loops, len(transmitters), len(receivers), profile.samples), options)
         if set(offered) - set(capture.files):
             raise InputError(f"it holds several captures. Name one of {', '.join(file.name for file in offered[:12])}.")
@@ -47,11 +48,11 @@ def read(path: Path, options: FrameOptions) -> Recording:
         dtype = np.dtype(np.complex64 if capture.is_complex else np.int16)
         stack = Stack(capture, count, shape, dtype, files=(*capture.files, config))
         board = "xwr1642boost" if max(transmitters) < 2 else "xwr1843boost"
-        signal = "beat and image" if setup.adc_format == 2 else "beat"
+        signal: Signal = "beat and image" if setup.adc_format == 2 else "beat"
         recording = ChirpRecording(stack, described(filled, {"antennas": board}), signal, (transmitters, receivers))
-        _check_reading(capture, options)
+        _check_reading(capture, options, q_first)
 
-    order = f", {'Q before I' if capture.q_first else 'I before Q'}" if capture.is_complex else ""
+    order = f", {'Q before I' if q_first else 'I before Q'}" if capture.is_complex else ""
     recording.facts = {
         "Radar": f"TI through a DCA1000, on {capture.lanes} lanes{order}, set up by {config.name}"
     } | recording.facts
@@ -95,6 +96,7 @@ def _waveform(setup: Setup, profile: Profile, transmitters: int) -> dict[str, An
         "chirp_period": (profile.idle_time + profile.ramp_time) * transmitters,
         "frame_period": setup.frame_period,
         "transmitters": transmitters,
+        "iq_order": "qi" if setup.q_first else "iq",
     }
 
 
@@ -129,8 +131,7 @@ def _capture(path: Path, setup: Setup, shape: tuple[int, int, int, int], options
             f"its settings ask for {setup.adc_bits} bits and (loops, transmitters, receivers, samples) = {shape}."
         )
     lanes = options.lanes or (4 if setup.interleaved else 2)
-    q_first = options.iq_order == "qi" if options.iq_order else setup.q_first
-    capture = Capture((), (), shape, lanes, setup.adc_format != 0, q_first, setup.adc_bits)
+    capture = Capture((), (), shape, lanes, setup.adc_format != 0, setup.adc_bits)
     if capture.is_complex and capture.frame_bytes % 8:
         raise InputError("two lanes carry samples in pairs, but its settings give a frame an odd number.")
     files = parts(path, setup.frames * capture.frame_bytes)
@@ -143,11 +144,12 @@ def _capture(path: Path, setup: Setup, shape: tuple[int, int, int, int], options
     return replace(capture, files=files, sizes=tuple(file.stat().st_size for file in files))
 
 
-def _check_reading(capture: Capture, options: FrameOptions) -> None:
+def _check_reading(capture: Capture, options: FrameOptions, q_first: bool) -> None:
     """Refuse where the first frame contradicts a layout that the user has not confirmed."""
 
     def power(reading: Capture) -> Any:
-        return total_power(range_doppler(reading(0), beat=True, keep_static=True)).sum(axis=0, dtype=np.float64) + 1e-9
+        samples = reading(0).conj() if q_first else reading(0)
+        return total_power(range_doppler(samples, beat=True, keep_static=True)).sum(axis=0, dtype=np.float64) + 1e-9
 
     def sharpness(profile: Any) -> float:
         return float((profile**2).sum() / profile.sum() ** 2)
@@ -165,5 +167,5 @@ def _check_reading(capture: Capture, options: FrameOptions) -> None:
     if capture.is_complex and not options.iq_order and tenth and profile[-tenth:].sum() > 2 * profile[:-tenth].sum():
         raise InputError(
             "its strongest echoes are at the very end of the range, so I and Q look swapped against its settings. "
-            f"Add --iq-order {'iq' if capture.q_first else 'qi'}."
+            f"Add --iq-order {'iq' if q_first else 'qi'}."
         )

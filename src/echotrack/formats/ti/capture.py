@@ -29,7 +29,6 @@ class Capture:
     shape: tuple[int, int, int, int]
     lanes: int
     is_complex: bool
-    q_first: bool
     bits: int
 
     @property
@@ -38,7 +37,7 @@ class Capture:
         return loops * transmitters * (4 if self.lanes == 4 else receivers) * samples * (4 if self.is_complex else 2)
 
     def __call__(self, index: int) -> NDArray[Any]:
-        """A frame's samples, shaped (loops, virtual antennas, samples)."""
+        """A frame's samples, shaped (loops, virtual antennas, samples). The first of a pair is the real part."""
         loops, transmitters, receivers, samples = self.shape
         words = self._words(index)
         if self.bits < 16:  # The sign is not extended.
@@ -47,10 +46,7 @@ class Capture:
             values = np.empty(len(words) // 2, np.complex64)
             parts, words = values.view(np.float32).reshape(-1, self.lanes, 2), words.reshape(-1, 2, self.lanes)
             for lane in range(self.lanes):
-                parts[:, lane, 0], parts[:, lane, 1] = (
-                    words[:, int(self.q_first), lane],
-                    words[:, 1 - self.q_first, lane],
-                )
+                parts[:, lane, 0], parts[:, lane, 1] = words[:, 0, lane], words[:, 1, lane]
             words = values
         if self.lanes == 4:
             words = words.reshape(-1, samples, 4).transpose(0, 2, 1)
@@ -60,7 +56,7 @@ class Capture:
 
     def _words(self, index: int) -> NDArray[Any]:
         words = np.empty(self.frame_bytes // 2, "<i2")
-        rest, offset = memoryview(words.view(np.uint8)), index * self.frame_bytes
+        rest, offset = words.view(np.uint8).data, index * self.frame_bytes
         for path, size in zip(self.files, self.sizes, strict=True):
             if rest and offset < size:
                 with path.open("rb", buffering=0) as file:
