@@ -8,13 +8,15 @@ import numpy as np
 
 from echotrack.tracking.detections import Detections
 from echotrack.tracking.filter import CrowdedError, Run
-from echotrack.tracking.parameters import MOST_PD, Parameters, starting_parameters
+from echotrack.tracking.parameters import FOR_EACH_MODE, MOST_PD, Parameters, starting_parameters
 from echotrack.tracking.scene import Scene
 from echotrack.tracking.state import LONGEST_GAP
 
 EXCERPT = 2000, 5000  # detections: the least and the most, and between them a third of all
 EXCERPT_PERIODS = 24  # in a row, at least
 ROUNDS = 6
+ENOUGH_TO_SIMPLIFY = 1000  # detections. With fewer, or with more to come, a part may only seem to be of no use.
+USEFUL = 4.0  # the log-likelihood that a part of the model must gain to stay
 WORTHWHILE = 0.5  # a gain in log-likelihood
 PRIOR_SPREAD = 1.5  # of a parameter's logarithm about its start
 FARTHEST = math.log(1e4)  # from the start
@@ -25,6 +27,14 @@ SEARCHED = (
     "tail", "extra_echoes", "extent", "agile_sigma_ratio", "sigma_azimuth_deg", "sigma_elevation_deg", "agile_share",
     "strength_memory", "death", "brief_ratio", "flicker_ratio", "hiding", "reappearing", "mode_switching",
 )  # fmt: skip
+OPTIONAL = ("flicker_ratio", "brief_ratio", "strength_memory", "tail", "hiding", "extra_echoes")
+# Parameters that do nothing while another is zero.
+DEPENDS = {
+    "agile_sigma_ratio": "agile_share",
+    "mode_switching": "agile_share",
+    "extent": "extra_echoes",
+    "reappearing": "hiding",
+}
 PROBABILITIES = {"pd", "hiding", "reappearing", "agile_share", "mode_switching", "death", "strength_memory"}
 # Past these, the kinds of track would trade places, and objects would be taken for clutter or clutter for objects.
 BOUNDS = {
@@ -65,8 +75,10 @@ def learn(detections: Detections, whole: Scene, given: Parameters, earlier: Para
     for round_ in range(ROUNDS if earlier is None else 2):
         search.survey()
         before = search.score
-        search.choose(search.leaps() if round_ < 2 else [])
+        search.choose(search.leaps() if round_ < 3 else [], -USEFUL / 2)
         search.sweep(thorough=round_ in (0, 3))
+        if len(part.rows) >= ENOUGH_TO_SIMPLIFY and not options.causal and round_ < 3:
+            search.simplify()
         if search.score - before < 4 * WORTHWHILE:
             break
     return rescaled(search.parameters, 1 / ratio) | {
@@ -86,21 +98,21 @@ class _Search:
         self.parameters, self.score = start, -math.inf
         self.run: Run | None = None
 
-    def attempt(self, parameters: Parameters) -> float:
-        """The score of these parameters, which are kept if it is the best so far."""
+    def attempt(self, parameters: Parameters, credit: float = -1e-6) -> float:
+        """The score of these parameters, which are kept if, with the credit, it beats the present one."""
         try:
             run = self.scene.run(parameters, trial=True)
         except CrowdedError:
             return -math.inf
         shifts = (_stretch(n, parameters[n][i]) - self.centres[n, i] for n, i in self.free if parameters[n][i])
         score = run.log_likelihood - sum(shift**2 for shift in shifts) / (2 * PRIOR_SPREAD**2)
-        if score > self.score + 1e-6:
+        if score + credit > self.score:
             self.parameters, self.score, self.run = parameters, score, run
         return score
 
-    def choose(self, candidates: Iterator[Parameters] | list[Parameters]) -> None:
+    def choose(self, candidates: Iterator[Parameters] | list[Parameters], credit: float = -1e-6) -> None:
         for candidate in candidates:
-            self.attempt(candidate | self.given)
+            self.attempt(candidate | self.given, credit)
 
     def openings(self) -> Iterator[Parameters]:
         """Scenes differ in how much of a step is noise, and how often an object is seen."""
@@ -108,22 +120,38 @@ class _Search:
         yield _scaled(self.start, sigma=1 / 5, sigma_z=1 / 5, process_noise=1 / 25)
         yield _scaled(self.start, sigma=3, sigma_z=3, process_noise=9, birth_speed=3)
         yield _scaled(self.start, sigma=1 / 3, sigma_z=1 / 3, process_noise=1 / 9, birth_speed=1 / 3)
+        speeds = self.parameters["birth_speed"]
+        yield _scaled(self.parameters, birth_speed=np.array([1 / 3, 1 / 4])[: len(speeds)])
         yield _scaled(self.parameters, pd=0.55)
 
     def leaps(self) -> Iterator[Parameters]:
         """Objects too fast to have made tracks yet, and objects with many echoes, give no slope to climb."""
-        if len(self.start["birth_speed"]) > 1:
+        if self.parameters["agile_share"].any():
             speed = self.scene.scale.far / self.scene.timing.period.min()
             for factor in np.array([[1, speed / self.parameters["birth_speed"][-1]], [1, 4]]):
                 yield _scaled(self.parameters, birth_speed=factor, process_noise=factor**2)
-        before = self.parameters
-        if "extra_echoes" not in self.given and not before["extra_echoes"].any():
-            for count, size in (0.05, 3), (0.5, 1.5), (2, 3):
-                many = {
-                    "extra_echoes": before["extra_echoes"] + count,
-                    "extent": size * before["sigma"].max(keepdims=True),
-                }
-                yield _scaled(before, sigma=size if count > 1 else 1) | many
+        if "extra_echoes" not in self.given:
+            p = self.parameters
+            for more, extent, wider in (0.05, 3, 1), (0.5, 1.5, 1), (1.5, 0.5, 1), (3, 0.5, 1.5), (3, 1, 3):
+                many = {"extra_echoes": p["extra_echoes"] + more, "extent": extent * wider * p["sigma"].max(keepdims=True)}
+                yield _scaled(p, sigma=wider) | many
+
+    def simplify(self) -> None:
+        """Drop the parts of the model that the data has no use for."""
+        for name in OPTIONAL:
+            if name not in self.given and (p := self.parameters)[name].any():
+                wider = 1 + p["tail"] if name == "tail" else 1
+                self.attempt(_scaled(p, sigma=wider, **{name: 0}) | self.given, USEFUL)
+        p = self.parameters
+        if p["agile_share"].any() and not {"agile_share", "process_noise", "birth_speed"} & set(self.given):
+            shares = np.array([1 - p["agile_share"][0], p["agile_share"][0]])
+            ratio = np.sqrt(shares @ [1, p["agile_sigma_ratio"][0] ** 2])
+            one_mode = _scaled(p, sigma=ratio, sigma_z=ratio, agile_share=0) | {
+                "agile_sigma_ratio": np.ones(1),
+                "process_noise": np.full(2, np.exp(shares @ np.log(p["process_noise"]))),
+                "birth_speed": np.full(2, np.exp(shares @ np.log(p["birth_speed"]))),
+            }
+            self.attempt(one_mode | self.given, 2 * USEFUL)
 
     def survey(self) -> None:
         """Map the clutter that the best run left, and match the densities to its amount."""
@@ -140,8 +168,12 @@ class _Search:
 
     def sweep(self, thorough: bool) -> None:
         for name, i in self.free:
-            idle = not self.parameters["extra_echoes"].any() if name == "extent" else not self.parameters[name][i]
-            if not idle and (thorough or self.gains[name, i] > WORTHWHILE):
+            switch = "agile_share" if name in FOR_EACH_MODE and i else DEPENDS.get(name, name)
+            if (
+                self.parameters[name][i]
+                and self.parameters[switch].any()
+                and (thorough or self.gains[name, i] > WORTHWHILE)
+            ):
                 before = self.score
                 self._climb(name, i)
                 self.gains[name, i] = self.score - before

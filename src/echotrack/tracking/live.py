@@ -21,6 +21,7 @@ from echotrack.tracking.state import CONFIRMED, STEADY, History, Integers
 
 MEMORY = 3000  # detections, or EXCERPT_PERIODS periods if those hold more
 GROWTH = 1.3  # of the number of detections, from one learning to the next
+CROWD = 20  # detections at one time
 LONGEST_WAIT = 10  # memories, from one learning to the next
 
 
@@ -124,6 +125,9 @@ class Stream:
         memory = self.memory
         assert memory is not None
         sensors, count = max(int(memory.sensor.max()) + 1, len(self.filter.unseen)), int(memory.serial[-1]) + 1
+        if memory.arrival[0] == memory.arrival[-1] and self.scene is None:
+            self.due = count
+            return
         given = given_parameters(self.options, self.reader, sensors)
         searching = not all(name in given for name in MAIN)
         self.due = min(math.ceil(count * (GROWTH if searching else 2)), count + LONGEST_WAIT * len(memory.time))
@@ -141,6 +145,8 @@ class Stream:
             self.origin += self.windows * before.timing.window
         self.windows = 0
         self.scene = scene = Scene(memory, timing, self.options, given.get("clutter_patchiness"))
+        if not searching and not scene.worth_surveying(scene.patchiness) and count > CROWD * len(scene.scans.time):
+            self.due = count + LONGEST_WAIT * MEMORY  # The scans are plain to see, and there is nothing else to find.
         if searching:
             settled = before is not None and before.sensors == sensors and not young
             self.parameters = learn(memory, scene, given, self.parameters if settled else None)

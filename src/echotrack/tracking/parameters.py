@@ -128,7 +128,7 @@ def build_model(
     """The filter's model, and an array with a `Sensor` in each row."""
     p, share = parameters, timing.share
     one = {name: float(p[name][0]) for name in SHARED}
-    modes = len(p["process_noise"])
+    modes = len(p["process_noise"]) if one["agile_share"] else 1
     births = p["birth_density"] / (p["birth_density"] + p["clutter_density"])
     steady = 1 / (1 + one["brief_ratio"] + one["flicker_ratio"])
     model = Model(

@@ -86,11 +86,14 @@ class Scene:
         model, sensors = self.model(parameters)
         return self.filter.run(self.scans, self._context, model._replace(haste=1.0) if trial else model, sensors, least)
 
+    def worth_surveying(self, patchiness: Floats) -> bool:
+        return bool(patchiness.any() or not np.isnan([self.detections.strength, self.detections.range_rate]).all())
+
     def settle(self, parameters: Parameters) -> None:
         """Survey the clutter that these parameters leave unexplained, if the survey has anything to find."""
-        patchiness, detections = parameters["clutter_patchiness"], self.detections
-        self.survey(patchiness)
-        if patchiness.any() or not np.isnan(detections.strength).all() or not np.isnan(detections.range_rate).all():
+        patchiness = parameters["clutter_patchiness"]
+        if self.worth_surveying(np.maximum(patchiness, self.patchiness)):
+            self.survey(patchiness)
             for _ in range(SURVEYS):
                 self.accept(self.run(parameters))
                 self.survey(patchiness)
