@@ -64,21 +64,23 @@ def law_rows(rng):
 
 def region_rows(rng):
     halves = {"sea": np.s_[:, :2048], "noise": np.s_[:, 2048:], "edges": np.s_[:, np.r_[:16, -16:0]]}
-    island = np.hypot(*(np.indices((1024, 2048)) - [[[512]], [[1024]]])) < 500
+    patch = np.hypot(*(np.indices((1024, 2048)) - [[[512]], [[1024]]])) < 500
     ridge = {"ridge": np.s_[:, 62:67], "rest": np.s_[:, np.r_[:62, 67:128]]}
     for work, make, parts, wrap in [
         ("Half sea, half noise, 1-D", partial(scenes.half_sea, rng, SHAPE), halves, False),
         ("Half sea, half noise, 2-D", partial(scenes.half_sea, rng, SHAPE), halves, (False, False)),
+        (
+            "A round patch of sea",
+            partial(scenes.sea_within, patch, rng),
+            {"sea": patch, "noise": ~patch},
+            (False, False),
+        ),
         ("A ridge, in 20 frames", partial(scenes.with_ridge, rng, (20, 128, 512)), ridge, (True, False)),
     ]:
         rates = by_part(make, parts, 30, wrap=wrap)
         yield Row(
             work, ", ".join(f"{name} {rate:.2f}×" for name, rate in rates.items()), "2×", within(2, *rates.values())
         )
-    for work, regions in ("found", None), ("given", island):
-        make = partial(scenes.sea_within, island, rng)
-        rates = by_part(make, {"sea": island, "noise": ~island}, 5, wrap=(False, False), regions=regions)
-        yield Row(f"A round patch of sea, regions {work}", f"sea {rates['sea']:.2f}×, noise {rates['noise']:.2f}×")
 
 
 def small_rows(rng):

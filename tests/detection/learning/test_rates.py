@@ -99,6 +99,13 @@ def test_halves_may_lie_along_one_long_series(rng):
         assert_rate(half, 1.5)
 
 
+def test_a_curved_coast_keeps_the_rate(rng):
+    sea = np.hypot(*(np.indices((1024, 1024)) - 512)) < 400
+    hits = et.detect(scenes.sea_within(sea, rng), PFA, wrap=(False, False)).mask
+    assert_rate(hits[sea], 2)
+    assert_rate(hits[~sea], 2)
+
+
 def test_a_spiky_ridge_keeps_the_rate(rng):
     detector = et.Detector(PFA, wrap=(True, False)).fit(scenes.with_ridge(rng, (20, 64, 512)))
     hits = detector.mask(scenes.with_ridge(rng, (200, 64, 512)))

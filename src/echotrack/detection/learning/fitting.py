@@ -11,7 +11,7 @@ from echotrack.detection.learning.clutter import DECIBELS, SCORES, LearntClutter
 from echotrack.detection.learning.correlation import clumping, scattered
 from echotrack.detection.learning.histogram import Histogram
 from echotrack.detection.learning.ratios import Ratios
-from echotrack.detection.learning.regions import find_regions
+from echotrack.detection.learning.regions import find_regions, with_margins
 from echotrack.detection.learning.sample import Sample
 from echotrack.detection.learning.tail import Tail, fit_tail
 from echotrack.detection.statistics import Statistic
@@ -44,7 +44,7 @@ def learn_clutter(sample: Sample, window: Window, statistic: Statistic) -> Learn
     if sample.regions is not None:
         return LearntClutter(tuple(regions), sample.regions, layout_given=True)
     caution = np.array([region.ratio_db[len(SCORES) // 2] for region in regions])
-    return LearntClutter(tuple(regions), sample.on_frame(labels, caution))
+    return LearntClutter(tuple(regions), sample.on_frame(with_margins(labels, caution, window), caution))
 
 
 def _region(ratios: Ratios, histogram: Histogram, inside: NDArray[np.bool_] | bool, cells: int, clump: float) -> Region:

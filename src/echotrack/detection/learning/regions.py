@@ -6,11 +6,13 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import ndimage
 
 from echotrack.detection.learning.correlation import HIGH, scattered
 from echotrack.detection.learning.histogram import Histogram
 from echotrack.detection.learning.ratios import Ratios
 from echotrack.detection.learning.splitting import FEWEST_CELLS, SHARES, Part, split
+from echotrack.detection.window import Window
 
 # Of the log ratios at SHARES, in widths: what does not matter, and the error times the root of the number of cells.
 NEGLIGIBLE = np.array([0.06, 0.03, 0.03])  # In the tail, that is 25% in the false-alarm rate of noise.
@@ -20,6 +22,7 @@ CROWDED = 0.1  # the share of a part that is extended echoes
 LUMPY = 0.1  # the correlation between high cells, beyond the guard or from frame to frame
 BRIGHTER = 4.0  # than both sides, in power, if they are as wide as noise
 SPIKIER = 1.25  # than the rest of the frame, in the decibels from the median to the high cells
+MARGIN = 10  # cells
 FEWEST_FRAMES = 4  # for a ridge to show that it stays
 
 
@@ -44,6 +47,17 @@ def find_regions(ratios: Ratios, clean: Ratios, clump: float) -> NDArray[np.uint
             kinds += [part.histogram] * (label == len(kinds))
             labels[part.runs] = label + 1
     return labels if labels.min() < labels.max() else None
+
+
+def with_margins(labels: NDArray[np.uint8], caution: NDArray[np.float64], window: Window) -> NDArray[np.uint8]:
+    """Rectangles cut corners off a curved coast, so wide regions grow a little into less cautious neighbours."""
+    if (labels == labels[0]).all() or (labels == labels[:, :1]).all():
+        return labels
+    by_caution = np.argsort(caution).astype(np.uint8)
+    rank = np.argsort(by_caution).astype(np.uint8)[labels]
+    width = 2 * np.array((LONG_ROWS // 2, *window.reach)[-2:]) + 1
+    grown = ndimage.maximum_filter(ndimage.minimum_filter(rank, width), width + 2 * MARGIN)
+    return by_caution[np.maximum(rank, grown)]
 
 
 def _alike(larger: Histogram, smaller: Histogram, clump: float) -> bool:

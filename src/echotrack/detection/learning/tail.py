@@ -25,6 +25,9 @@ BASE_PENALTY = 3.0
 NUDGE = 1e-5
 NUDGES = np.vstack([np.zeros(4), NUDGE * np.eye(4)])
 MOST_DOUBT = 0.1  # of a quantile's height above the median. To hedge more would blind a detector fitted on few cells.
+# In all but Pareto clutter the hazard goes on rising where Burr's has levelled off, so from a pfa of 1e-4 down the
+# normal scores are eased. Without it, the rate at 1e-6 is about three quarters of design.
+EASED_FROM, EASING = 3.7, 0.04
 
 
 class Ladder(NamedTuple):
@@ -50,7 +53,8 @@ class Tail(NamedTuple):
 
     def predictive(self, scores: Array) -> Array:
         """The log ratios at these rising normal scores, each raised by the doubt about it."""
-        nudged = _quantile(special.log_ndtr(-scores), self.parameters + NUDGES)
+        eased = scores - EASING * np.maximum(scores - EASED_FROM, 0)
+        nudged = _quantile(special.log_ndtr(-eased), self.parameters + NUDGES)
         gradient = (nudged[1:] - nudged[0]) / NUDGE
         doubt = np.einsum("is,ij,js->s", gradient, self.covariance, gradient)
         doubt = np.minimum(doubt, (MOST_DOUBT * nudged[0]) ** 2)
