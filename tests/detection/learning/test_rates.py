@@ -94,6 +94,11 @@ def test_halves_may_lie_along_rows_that_the_sample_skips(rng):
     assert_rate(hits[1023:], 1.5)
 
 
+def test_halves_may_lie_in_a_frame_of_few_rows(rng):
+    for half in np.split(et.detect(scenes.half_sea(rng, (8, 2**16)), 1e-3, wrap=(False, False)).mask, 2, axis=1):
+        assert_rate(half, 1.3, 1e-3)
+
+
 def test_halves_may_lie_along_one_long_series(rng):
     for half in np.split(et.detect(scenes.half_sea(rng, (2**20 + 6,)), PFA).mask, 2):
         assert_rate(half, 1.5)

@@ -18,7 +18,7 @@ class Histogram:
 
     def __init__(self, counts: NDArray[np.int64]) -> None:
         self.counts, self.cells = counts, int(counts.sum())
-        self.survival = 1 - np.cumulative_sum(counts, include_initial=True) / max(self.cells, 1)
+        self.survival = 1 - np.append(0, counts.cumsum()) / max(self.cells, 1)
 
     def share_above(self, log_ratio: ArrayLike) -> Any:
         return np.interp(log_ratio, EDGES, self.survival)  # type: ignore[arg-type]

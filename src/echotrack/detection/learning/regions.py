@@ -34,8 +34,7 @@ def find_regions(ratios: Ratios, clean: Ratios, clump: float) -> NDArray[np.uint
     if ratios.histogram.cells < 2 * FEWEST_CELLS * clump:
         return None
     frames = ratios.log_ratio.reshape(-1, *ratios.log_ratio.shape[-2:])
-    reach = (LONG_ROWS // 2, *ratios.window.reach)[-2:]
-    long = tuple(min(2 * half + 1, max(size, LONG_ROWS)) for half, size in zip(reach, frames.shape[1:], strict=True))
+    long = tuple(np.minimum(_extent(ratios.window), np.maximum(frames.shape[1:], LONG_ROWS)).tolist())
     parts = split(frames, ratios.histogram, clump, long)
     if len(parts) == 1:
         return None
@@ -55,9 +54,13 @@ def with_margins(labels: NDArray[np.uint8], caution: NDArray[np.float64], window
         return labels
     by_caution = np.argsort(caution).astype(np.uint8)
     rank = np.argsort(by_caution).astype(np.uint8)[labels]
-    width = 2 * np.array((LONG_ROWS // 2, *window.reach)[-2:]) + 1
-    grown = ndimage.maximum_filter(ndimage.minimum_filter(rank, width), width + 2 * MARGIN)
-    return by_caution[np.maximum(rank, grown)]
+    grown = ndimage.maximum_filter(ndimage.minimum_filter(rank, _extent(window)), _extent(window) + 2 * MARGIN)
+    return np.asarray(by_caution[np.maximum(rank, grown)])
+
+
+def _extent(window: Window) -> NDArray[np.intp]:
+    """The rows and columns of the window. A part that is smaller than that along an axis is narrow."""
+    return 2 * np.array((LONG_ROWS // 2, *window.reach)[-2:]) + 1
 
 
 def _alike(larger: Histogram, smaller: Histogram, clump: float) -> bool:
@@ -78,7 +81,8 @@ def _is_clutter(part: Part, ratios: Ratios, clean: Ratios, long: tuple[int, ...]
 
     def stands_out(axis: int, along: slice, rank: float) -> bool:
         lines = np.moveaxis(ratios.power, axis - 2, -1)[..., along, :]
-        return bool(_contrast(lines, part.runs[axis], long[axis] // 2, rank) > BRIGHTER**clean.histogram.width)
+        brighter = _contrast(lines, part.runs[axis], long[axis] // 2, rank) > BRIGHTER**clean.histogram.width
+        return bool(brighter and part.shape[axis] < lines.shape[-1])
 
     if may_be_ridge and any(stands_out(axis, slice(None), 0.25) for axis in narrow):
         return True  # It runs across the whole frame.
