@@ -81,6 +81,13 @@ def test_a_state_with_two_peaks_agrees_with_bayes_rule():
     assert run.log_likelihood == pytest.approx(log_likelihood, abs=0.3)
 
 
+def test_heavy_tails_shrug_off_an_outlier():
+    z = Z + 1e4 * (np.arange(30) == 12)[:, None]
+    robust = et.ParticleFilter(et.LinearModel(F=F, Q=Q, H=[1, 0], R=4, w=stats.t(3)), 5000, seed=0)
+    without = robust.filter(np.where(z == Z, z, np.nan), X0, P0)
+    assert error(robust.filter(z, X0, P0), without.mean, without.cov) < 0.3
+
+
 def test_resampling_is_systematic():
     live = et.ParticleFilter(et.LinearModel(F=1, Q=0, H=1, R=0.05), 1000, seed=0, jitter=0).start(0, 1)
     live.update(0.5)

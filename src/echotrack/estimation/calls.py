@@ -21,6 +21,11 @@ def pick(array: NDArray[Any], series: int, step: int) -> Any:
     return array[series if len(array) > 1 else 0, step if array.shape[1] > 1 else 0]
 
 
+def across(array: NDArray[Any], step: int) -> NDArray[Any]:
+    """The part of such an array for one step of every series."""
+    return array[:, step if array.shape[1] > 1 else 0]
+
+
 def _keywords(function: Function, skip: int = 0) -> dict[str, bool]:
     """The keywords that a function takes, and whether it needs each. "**" stands for any other."""
     try:
@@ -56,7 +61,7 @@ class Call:
     def evaluate(self, x: Floats, keywords: Keywords, step: int, shape: tuple[int, ...]) -> NDArray[Any]:
         """A state function's values, of this shape, at `x` (points, n). Series have equal runs of points."""
         chosen = keywords and {
-            name: pick(v, 0, step) if len(v) == 1 else np.repeat(v[:, min(step, v.shape[1] - 1)], len(x) // len(v), 0)
+            name: pick(v, 0, step) if len(v) == 1 else np.repeat(across(v, step), len(x) // len(v), 0)
             for name, v in self.choose(keywords).items()
         }
         try:

@@ -15,11 +15,21 @@ from echotrack.estimation.stages import Stage, factorized
 from echotrack.geometry import Floats
 
 Matrix = ArrayLike | Function | Call
+# Stands in for the matrix of an equation that has none, since a kernel takes one type.
 UNUSED = np.empty((1, 1, 1, 1))
 
 
 def _checked(name: str, value: Matrix) -> Floats | Call:
     return value if isinstance(value, Call) else Call(name, value) if callable(value) else checks.matrix(name, value)
+
+
+def _push(G: Floats, u: Floats, series: int | None, steps: int) -> Floats:
+    """G u. A single control needs no axis of its own."""
+    controls = G.shape[-1]
+    u = checks.broadcastable(
+        "u", u[..., None] if controls == 1 and u.shape[-1:] != (1,) else u, series, steps, controls
+    )
+    return np.ascontiguousarray((G @ u[..., None])[..., 0])
 
 
 class Equation:
@@ -72,18 +82,7 @@ class Equation:
             and (name in self.takes or "**" in self.takes)
             and not (name == "u" and "G" in self.matrices)
         }
-        found: dict[str, Floats] = {}
-        for name, own in self.matrices.items():
-            value = _checked(name, given[name]) if name in given else own
-            if isinstance(value, Call):
-                value = value.tabulate(keywords)
-            elif live is not None and value.ndim > 2 and value.shape[-3] > 1:
-                if live >= value.shape[-3]:
-                    raise InputError(f"{name} has {value.shape[-3]} steps, and this is step {live + 1}: pass {name}=")
-                value = np.ascontiguousarray(value[..., live : live + 1, :, :])
-            if live is not None and name == "R" and value.ndim > 2:
-                checks.covariance(name, value)  # Only a whole series is checked for NaN noise beside its measurements.
-            found[name] = value
+        found = {name: self._matrix(name, given, keywords, live) for name in self.matrices}
 
         def fitted(name: str, *shape: int) -> Floats:
             return checks.broadcastable(name, found[name], series, steps, *shape)
@@ -98,16 +97,24 @@ class Equation:
             matrix, offset = fitted(self.MATRIX, outputs, n), np.zeros((1, 1, outputs))
         else:
             matrix, offset = self._terms(n, outputs, keywords)
-        if "G" in found:
-            G = fitted("G", outputs, found["G"].shape[-1])
-            if "u" in given:
-                u, controls = checks.finite("u", given["u"]), G.shape[-1]
-                u = u[..., None] if controls == 1 and u.shape[-1:] != (1,) else u
-                offset = np.ascontiguousarray(
-                    (G @ checks.broadcastable("u", u, series, steps, controls)[..., None])[..., 0]
-                )
+        G = fitted("G", outputs, found["G"].shape[-1]) if "G" in found else None
+        if G is not None and "u" in given:
+            offset = _push(G, checks.finite("u", given["u"]), series, steps)
         arrays = (matrix, offset, noise, self.angle_flags(outputs))
         return Stage(self.kind, arrays, source, gain, self.law, self.function, self.jacobian, keywords)
+
+    def _matrix(self, name: str, given: Mapping[str, Any], keywords: Keywords, live: int | None) -> Floats:
+        value = _checked(name, given[name]) if name in given else self.matrices[name]
+        if isinstance(value, Call):
+            value = value.tabulate(keywords)
+        if live is None or value.ndim == 2:
+            return value
+        if value.shape[-3] != 1:
+            if live >= value.shape[-3]:
+                raise InputError(f"{name} has {value.shape[-3]} steps, and this is step {live + 1}: pass {name}=")
+            value = np.ascontiguousarray(value[..., live : live + 1, :, :])
+        # Only in a whole series may R be NaN, where z is.
+        return checks.covariance(name, value) if name == "R" else value
 
     def angle_flags(self, outputs: int) -> Flags:
         """Whether each output is an angle."""

@@ -125,13 +125,14 @@ class IMM(Filter[LiveIMM]):
     def _filter(self, job: Job, *, smooth: bool = False) -> Outcome:
         series, steps, m = job.z.shape
         record = empty_record(series, steps, job.x0.shape[1], m, series)
+        means, factors, *_ = record
         probabilities, history = np.empty((series, steps, len(self.modes))), []
         for s, k, live in self._step_through(job, record):
             probabilities[s, k] = live.probabilities
             if smooth and k > 0:
                 history.append(_pairs(*live._origins))
             if smooth and k == steps - 1:
-                self._go_back(live, history, record[0][s], record[1][s], probabilities[s])
+                self._go_back(live, history, means[s], factors[s], probabilities[s])
         return record, probabilities
 
     def _go_back(

@@ -12,7 +12,17 @@ from echotrack.estimation import checks
 from echotrack.estimation.equations import UNUSED
 from echotrack.estimation.formulas import LINEAR, SAMPLED
 from echotrack.estimation.interface import Filter, Job, Outcome
-from echotrack.estimation.linear import Arrays, Flags, Record, filter_series, predict_once, smooth_series, update_once
+from echotrack.estimation.linear import (
+    MATRIX,
+    NOISE,
+    Arrays,
+    Flags,
+    Record,
+    filter_series,
+    predict_once,
+    smooth_series,
+    update_once,
+)
 from echotrack.estimation.live import Live
 from echotrack.estimation.models import Model
 from echotrack.estimation.nonlinear import TANGENT, Rule, ask_and_take_turns, take_turns
@@ -29,10 +39,8 @@ class _Linearizer:
         series, steps, m = shape
         kept = (series, steps) if keep else (1, 1)
         self.rule, self.sizes = rule, (suited(n, series * steps), suited(m, series * steps))
-        self.state, self.record = (
-            (np.empty((series, n)), np.empty((series, n, n))),
-            empty_record(series, steps, n, m, series),
-        )
+        self.state = np.empty((series, n)), np.empty((series, n, n))
+        self.record = empty_record(series, steps, n, m, series)
         self.lines = np.empty((*kept, n, n)), np.empty((*kept, n)), np.empty((*kept, n, n)), angles
         points, h_values, f_values = (np.empty((series, 2 * n + 1, size)) for size in (n, m, n))
         self.samples = points, np.empty(series), h_values, f_values
@@ -42,7 +50,7 @@ class _Linearizer:
     ) -> None:
         """Take turns from this state, and call the user's functions when the loop asks."""
         self.state[0][:], self.state[1][:] = means, factors
-        unscented, stages, (points, _, *values) = self.rule[0] > 0, (sensor, motion), self.samples
+        unscented, stages, (points, _, *values) = self.rule != TANGENT, (sensor, motion), self.samples
         kinds = (
             SAMPLED if unscented and sensor.function else sensor.kind,
             SAMPLED if unscented and motion.function else motion.kind,
@@ -91,15 +99,15 @@ class GaussianLive(Live):
                 raise not_finite(f"at step {self.step}")
             return log_likelihood
         checks.no_infinity(z)
-        record = self._take_turn(sensor, self._still, z, 0).record
-        self._surprise[:-1], self._surprise[-1] = record[3], record[2]
-        return float(record[5][0])
+        _, _, self._surprise[-1], self._surprise[:-1], _, totals = self._take_turn(sensor, self._still, z, 0).record
+        return float(totals[0])
 
     def _take_turn(self, sensor: Stage, motion: Stage, z: Floats, turn: int) -> _Linearizer:
         if len(z) not in self._linearizers:
             self._linearizers[len(z)] = _Linearizer(self._rule, len(self._mean), self._still.angles, (1, 1, len(z)))
         linearizer = self._linearizers[len(z)]
-        linearizer.record[5][0] = 0
+        *_, log_likelihood = linearizer.record
+        log_likelihood[0] = 0
         linearizer.run(sensor, motion, z[None, None], self._mean, self._factor, turn, turn + 1)
         self._mean[:], self._factor[:] = self._finite(linearizer.state[0]), self._finite(linearizer.state[1])
         return linearizer
@@ -126,8 +134,10 @@ class GaussianFilter(Filter[GaussianLive]):
 
     def _smooth(self, job: Job) -> Outcome:
         record, motion = self._forward(job, keep=True)
-        check_finite(record[0], record[1])
-        smooth_series(suited(job.x0.shape[1], record[4].size), motion, record[0], record[1])
+        means, factors, *_ = record
+        check_finite(means, factors)
+        series, steps, n = means.shape
+        smooth_series(suited(n, series * steps), motion, means, factors)
         return record, None
 
     def _forward(self, job: Job, *, keep: bool) -> tuple[Record, Arrays]:
@@ -135,7 +145,8 @@ class GaussianFilter(Filter[GaussianLive]):
         z, x0, P0, (motion,), (sensor,) = job
         (series, steps, m), n = z.shape, x0.shape[1]
         if self.model.is_linear:
-            alike = all(len(array) == 1 for array in (P0, *motion.arrays[::2], *sensor.arrays[::2]))
+            deciding = [stage.arrays[part] for stage in (motion, sensor) for part in (MATRIX, NOISE)]
+            alike = all(len(array) == 1 for array in (P0, *deciding))
             if alike and series > 1:
                 gaps = np.isnan(z)
                 alike = not gaps.any() or bool((gaps == gaps[0]).all())

@@ -4,6 +4,7 @@ An equation comes as `Stage.arrays`. An axis of length 1 serves every series, or
 """
 
 import math
+from typing import Final
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +18,12 @@ from echotrack.geometry import Floats
 
 Flags = NDArray[np.bool_]
 # Matrices (series, steps, ·, n), offsets (series, steps, ·), noise (series, steps, ·, ·), and which outputs are angles.
+# A plain tuple reaches a kernel sooner than a named one.
 Arrays = tuple[Floats, Floats, Floats, Flags]
+MATRIX: Final = 0
+OFFSET: Final = 1
+NOISE: Final = 2
+ANGLES: Final = 3
 # Means, factors, innovations, the factors of their covariances, and NIS, each (series, steps, ...); log-likelihoods.
 Record = tuple[Floats, Floats, Floats, Floats, Floats, Floats]
 
@@ -57,8 +63,8 @@ def wrap_angles(size: Size, angles: Flags, vector: Floats) -> None:
 @inlined
 def apply(states: Size, outputs: Size, equation: Arrays, series: int, step: int, x: Floats, value: Floats) -> None:
     """Write matrix · x + offset."""
-    transform(outputs, states, at(equation[0], series, step), x, value)
-    offset = at(equation[1], series, step)
+    transform(outputs, states, at(equation[MATRIX], series, step), x, value)
+    offset = at(equation[OFFSET], series, step)
     for i in range(len(outputs)):
         value[i] += offset[i]
 
@@ -84,6 +90,11 @@ def _settled(size: Size, factor: Floats, other: Floats) -> bool:
 
 
 @inlined
+def _is_constant(equation: Arrays) -> bool:
+    return bool(equation[MATRIX].shape[1] == equation[NOISE].shape[1] == 1)
+
+
+@inlined
 def _same_gaps(measured: Size, z: Floats, other: Floats) -> bool:
     same = True
     for i in range(len(measured)):
@@ -97,7 +108,7 @@ def _filter_factors(
 ) -> float:
     """Write one series' factors, spreads and gains, and return the part of its log-likelihood that they decide."""
     n, m, (factors, spreads, gains) = len(states), len(measured), out
-    constant = max(motion[0].shape[1], motion[2].shape[1], sensor[0].shape[1], sensor[2].shape[1]) == 1
+    constant = _is_constant(motion) and _is_constant(sensor)
     factor, gain, spread = scratch((n, n)), scratch((m, n)), scratch((m, m))
     factorize(states, P0, factor)
     settled, peak, total = False, 0.0, 0.0
@@ -105,8 +116,8 @@ def _filter_factors(
         repeats = constant and k > 0 and _same_gaps(measured, z[k], z[k - 1])
         if not (settled and repeats):
             if k > 0:
-                propagate(states, factor, at(motion[0], s, k - 1), at(motion[2], s, k - 1))
-            condition(states, measured, factor, at(sensor[0], s, k), at(sensor[2], s, k), z[k], gain, spread)
+                propagate(states, factor, at(motion[MATRIX], s, k - 1), at(motion[NOISE], s, k - 1))
+            condition(states, measured, factor, at(sensor[MATRIX], s, k), at(sensor[NOISE], s, k), z[k], gain, spread)
             peak, settled = log_peak(measured, spread), repeats and _settled(states, factor, factors[k - 1])
         copy_matrix(states, states, factor, factors[k])
         copy_matrix(measured, measured, spread, spreads[k])
@@ -126,7 +137,7 @@ def filter_series(
     gains, peaks, together = np.empty((steps, m, n)), 0.0, TOGETHER if len(factors) < series else 1
     F, H, gain, spread = scratch((n, n)), scratch((m, n)), scratch((m, n)), scratch((m, m))
     predicted, mean, innovation = scratch((together, n)), scratch((n,)), scratch((m,))
-    pushed, any_angles = motion[1].any(), motion[3].any() or sensor[3].any()
+    pushed, any_angles = motion[OFFSET].any(), motion[ANGLES].any() or sensor[ANGLES].any()
     for first in range(0, series, together):
         own, count = min(first, len(factors) - 1), min(together, series - first)
         if first == own:
@@ -136,8 +147,8 @@ def filter_series(
             copy_vector(states, x0[first + member], predicted[member])
             log_likelihood[first + member] = peaks
         for k in range(steps):
-            copy_matrix(states, states, at(motion[0], own, k), F)
-            copy_matrix(measured, states, at(sensor[0], own, k), H)
+            copy_matrix(states, states, at(motion[MATRIX], own, k), F)
+            copy_matrix(measured, states, at(sensor[MATRIX], own, k), H)
             copy_matrix(measured, states, gains[k], gain)
             copy_matrix(measured, measured, spreads[own, k], spread)
             for member in range(count):
@@ -146,23 +157,23 @@ def filter_series(
                 transform(measured, states, H, mean, innovation)
                 anything = innovate(measured, z[s, k], innovation, innovation)
                 if any_angles:
-                    wrap_angles(measured, sensor[3], innovation)
+                    wrap_angles(measured, sensor[ANGLES], innovation)
                 distance = correct(states, measured, mean, gain, spread, innovation)
                 if any_angles:
-                    wrap_angles(states, motion[3], mean)
+                    wrap_angles(states, motion[ANGLES], mean)
                 copy_vector(states, mean, means[s, k])
                 copy_vector(measured, innovation, innovations[s, k])
                 nis[s, k] = distance if anything else math.nan
                 log_likelihood[s] -= distance / 2
                 transform(states, states, F, mean, predicted[member])
                 for i in range(n if pushed else 0):
-                    predicted[member, i] += at(motion[1], first + member, k)[i]
+                    predicted[member, i] += at(motion[OFFSET], first + member, k)[i]
 
 
 @inlined
 def _smooth_factors(states: Size, motion: Arrays, s: int, factors: Floats, gains: Floats) -> None:
     """Smooth one series' factors, and write its gains."""
-    constant, settled = max(motion[0].shape[1], motion[2].shape[1]) == 1, False
+    constant, settled = _is_constant(motion), False
     filtered = scratch((len(states), len(states)))
     for k in range(len(factors) - 2, -1, -1):
         if settled and _settled(states, factors[k], filtered):
@@ -170,7 +181,7 @@ def _smooth_factors(states: Size, motion: Arrays, s: int, factors: Floats, gains
             copy_matrix(states, states, gains[k + 1], gains[k])
         else:
             copy_matrix(states, states, factors[k], filtered)
-            retrodict(states, factors[k], at(motion[0], s, k), at(motion[2], s, k), factors[k + 1], gains[k])
+            retrodict(states, factors[k], at(motion[MATRIX], s, k), at(motion[NOISE], s, k), factors[k + 1], gains[k])
             settled = constant and _settled(states, factors[k], factors[k + 1])
 
 
@@ -186,17 +197,17 @@ def smooth_series(states: Size, motion: Arrays, means: Floats, factors: Floats) 
             mean, later_mean = means[s, k], means[s, k + 1]
             apply(states, states, motion, s, k, mean, predicted)
             for i in range(n):
-                if motion[3][i]:
+                if motion[ANGLES][i]:
                     predicted[i] = later_mean[i] - wrapped(later_mean[i] - predicted[i])
             revise(states, mean, gains[k], predicted, later_mean)
-            wrap_angles(states, motion[3], mean)
+            wrap_angles(states, motion[ANGLES], mean)
 
 
 @kernel
 def predict_once(states: Size, motion: Arrays, mean: Floats, factor: Floats) -> None:
     apply(states, states, motion, 0, 0, mean, mean)
-    wrap_angles(states, motion[3], mean)
-    propagate(states, factor, at(motion[0], 0, 0), at(motion[2], 0, 0))
+    wrap_angles(states, motion[ANGLES], mean)
+    propagate(states, factor, at(motion[MATRIX], 0, 0), at(motion[NOISE], 0, 0))
 
 
 @kernel
@@ -221,9 +232,9 @@ def update_once(
     for i in range(m):
         if math.isinf(innovation[i]):
             return math.nan
-    wrap_angles(measured, sensor[3], innovation)
+    wrap_angles(measured, sensor[ANGLES], innovation)
     copy_vector(measured, innovation, surprise[m])
-    condition(states, measured, factor, at(sensor[0], 0, 0), at(sensor[2], 0, 0), z, gain, surprise)
+    condition(states, measured, factor, at(sensor[MATRIX], 0, 0), at(sensor[NOISE], 0, 0), z, gain, surprise)
     distance = correct(states, measured, mean, gain, surprise, innovation)
     wrap_angles(states, state_angles, mean)
     return log_peak(measured, surprise) - distance / 2

@@ -13,6 +13,10 @@ import numpy as np
 from echotrack.estimation.factors import ROUNDING, arithmetic, expand, factorize, inlined, log_peak, unit
 from echotrack.estimation.formulas import DIFFERENTIATED, LINEAR, SAMPLED, evaluate, wrapped
 from echotrack.estimation.linear import (
+    ANGLES,
+    MATRIX,
+    NOISE,
+    OFFSET,
     Arrays,
     Flags,
     Record,
@@ -36,7 +40,7 @@ Samples = tuple[Floats, float, Floats]
 Work = tuple[Arrays, Arrays, Floats, tuple[Floats, Floats], tuple[Floats, Floats, Floats, Floats], Record, Arrays]
 # The unscented transform's α, β and κ. An α of 0 asks for the tangent.
 Rule = tuple[float, float, float]
-TANGENT = (0.0, 0.0, 0.0)
+TANGENT, ALPHA = (0.0, 0.0, 0.0), 0
 # A tangent's points lie this many standard deviations out, and this much closer again while the function bends.
 CLOSE = 1e-3
 ATTEMPTS = 3
@@ -69,7 +73,7 @@ def _place_all(states: Size, rule: Rule, work: Work, closer: Floats, afresh: boo
     _, motion, _, (means, factors), (points, radii, _, _), _, _ = borrowed(work)
     for s in range(len(means)):
         closer[s] = 1.0 if afresh else closer[s]
-        radii[s] = _place(states, rule, motion[3], means[s], factors[s], closer[s], points[s])
+        radii[s] = _place(states, rule, motion[ANGLES], means[s], factors[s], closer[s], points[s])
 
 
 @inlined
@@ -145,13 +149,13 @@ def _linearize(
             value[i] = values[0, i]
             for j in range(len(states)):
                 slope[i, j] = values[1 + j, i]
-    elif kind != SAMPLED and not rule[0]:
-        evaluate(kind, at(equation[1], s, k), mean, value, slope)
+    elif kind != SAMPLED and not rule[ALPHA]:
+        evaluate(kind, at(equation[OFFSET], s, k), mean, value, slope)
     else:
         if kind != SAMPLED:
             for point in range(2 * len(states) + 1):
-                evaluate(kind, at(equation[1], s, k), points[point], values[point], slope[:0])
-        _regress(states, outputs, rule, equation[3], factor, radius, values, line)
+                evaluate(kind, at(equation[OFFSET], s, k), points[point], values[point], slope[:0])
+        _regress(states, outputs, rule, equation[ANGLES], factor, radius, values, line)
 
 
 @inlined
@@ -167,16 +171,17 @@ def _predict(
     samples: Samples,
     lines: Arrays,
 ) -> None:
-    F, noise = at(motion[0], s, k), at(motion[2], s, k)
+    F, noise = at(motion[MATRIX], s, k), at(motion[NOISE], s, k)
     if kind == LINEAR:
         apply(states, states, motion, s, k, mean, mean)
     else:
-        value, F, offset, noise = scratch((len(states),)), at(lines[0], s, k), at(lines[1], s, k), at(lines[2], s, k)
-        copy_matrix(states, states, at(motion[2], s, k), noise)
-        if rule[0]:
+        F, offset, noise = at(lines[MATRIX], s, k), at(lines[OFFSET], s, k), at(lines[NOISE], s, k)
+        value = scratch((len(states),))
+        copy_matrix(states, states, at(motion[NOISE], s, k), noise)
+        if rule[ALPHA]:
             expand(states, noise, noise)
         _linearize(states, states, rule, kind, motion, s, k, mean, factor, samples, (value, F, noise))
-        if rule[0]:
+        if rule[ALPHA]:
             factorize(states, noise, noise)
         transform(states, states, F, mean, offset)
         for i in range(len(states)):
@@ -201,15 +206,15 @@ def _update(
 ) -> None:
     n, m, (_, _, innovations, spreads, nis, log_likelihood) = len(states), len(measured), record
     expected, H, R, gain = scratch((m,)), scratch((m, n)), scratch((m, m)), scratch((m, n))
-    copy_matrix(measured, measured, at(sensor[2], s, k), R)
+    copy_matrix(measured, measured, at(sensor[NOISE], s, k), R)
     if kind == LINEAR:
         apply(states, measured, sensor, s, k, mean, expected)
-        copy_matrix(measured, states, at(sensor[0], s, k), H)
+        copy_matrix(measured, states, at(sensor[MATRIX], s, k), H)
     else:
         _linearize(states, measured, rule, kind, sensor, s, k, mean, factor, samples, (expected, H, R))
     condition(states, measured, factor, H, R, z, gain, spreads[s, k])
     anything = innovate(measured, z, expected, innovations[s, k])
-    wrap_angles(measured, sensor[3], innovations[s, k])
+    wrap_angles(measured, sensor[ANGLES], innovations[s, k])
     for i in range(m):
         if not (math.isfinite(expected[i]) or math.isnan(z[i])):
             mean[0] = math.nan  # Or else a function that failed would pass for a gap.
@@ -224,22 +229,23 @@ def take_turns(
 ) -> None:
     """Take the state through a range of turns: 2k is the update at step k, and 2k + 1 the prediction after it."""
     sensor, motion, z, (means, factors), (points, radii, h_values, f_values), record, lines = borrowed(work)
+    recorded_means, recorded_factors = record[:2]
     for turn in range(first, stop):
         k, moving = turn // 2, turn % 2
         kind = kinds[1] if moving else kinds[0]
         for s in range(len(z)):
             mean, factor = means[s], factors[s]
-            if rule[0] and kind != LINEAR and kind != SAMPLED:
-                radii[s] = _place(states, rule, motion[3], mean, factor, 1.0, points[s])
+            if rule[ALPHA] and kind != LINEAR and kind != SAMPLED:
+                radii[s] = _place(states, rule, motion[ANGLES], mean, factor, 1.0, points[s])
             if moving:
                 _predict(states, rule, kind, motion, s, k, mean, factor, (points[s], radii[s], f_values[s]), lines)
-                wrap_angles(states, motion[3], mean)
+                wrap_angles(states, motion[ANGLES], mean)
             else:
                 samples = points[s], radii[s], h_values[s]
                 _update(states, measured, rule, kind, sensor, s, k, mean, factor, samples, z[s, k], record)
-                wrap_angles(states, motion[3], mean)
-                copy_vector(states, mean, record[0][s, k])
-                copy_matrix(states, states, factor, record[1][s, k])
+                wrap_angles(states, motion[ANGLES], mean)
+                copy_vector(states, mean, recorded_means[s, k])
+                copy_matrix(states, states, factor, recorded_factors[s, k])
 
 
 @arithmetic
@@ -250,7 +256,8 @@ def ask_and_take_turns(
 
     The caller writes the function's values at the points, or else its value at the mean and its Jacobian's columns.
     """
-    closer = np.empty(len(work[2]))
+    sensor, motion, z, _, (_, _, h_values, f_values), _, _ = work
+    closer = np.empty(len(z))
     for turn in range(first, stop):
         kind = kinds[turn % 2]
         if kind == DIFFERENTIATED:
@@ -258,7 +265,7 @@ def ask_and_take_turns(
         for attempt in range(ATTEMPTS if kind == SAMPLED else 0):
             _place_all(states, rule, work, closer, attempt == 0)
             yield turn
-            values, angles = (work[4][3], work[1][3]) if turn % 2 else (work[4][2], work[0][3])
-            if rule[0] or _are_straight(states, values, angles, closer):
+            values, angles = (f_values, motion[ANGLES]) if turn % 2 else (h_values, sensor[ANGLES])
+            if rule[ALPHA] or _are_straight(states, values, angles, closer):
                 break
         take_turns(states, measured, rule, kinds, work, turn, turn + 1)

@@ -23,7 +23,8 @@ RESAMPLE_BELOW = 0.5
 # It has collapsed when fewer than so many particles count, and less than this share.
 FEW, COLLAPSE_BELOW = 500, 0.05
 # A measurement that would collapse the cloud is used in at most so many portions, with this jitter between them.
-PORTIONS, PORTION_JITTER = 100, 0.5
+# Each leaves at least this share of the particles that counted before it.
+PORTIONS, PORTION_JITTER, PORTION_KEEPS = 100, 0.5, 0.4
 # A measurement this unlikely, for the cloud as a whole and for its best particle, means that the target is lost.
 IMPOSSIBLE = 1e-12
 
@@ -117,21 +118,26 @@ class LiveParticles(Live):
         if not likelihood or likelihood.sensor is not sensor or (likelihood.missing != missing).any():
             likelihood = self._likelihood = Likelihood(sensor, missing)
         residuals = self._finite(likelihood.residuals(z, cloud))
-        scores, left, log_likelihood = likelihood.scores(residuals), 1.0, 0.0
+        scores = likelihood.scores(residuals)
         innovation, spread = moments(residuals, cloud.weights.values, sensor.angles, likelihood.R.copy())
         self._surprise[:-1], self._surprise[-1] = spread, np.where(missing, np.nan, innovation)
         far = not self.nis < likelihood.gate and likelihood.distances(residuals).min() > likelihood.gate
+        return self._weigh(likelihood, z, scores, far)
+
+    def _weigh(self, likelihood: Likelihood, z: Floats, scores: Floats, far: bool) -> float:
+        """Add the scores to the log weights, in portions if need be. Heavy tails may explain a `far` measurement."""
+        cloud, left, log_likelihood = self._cloud, 1.0, 0.0
         for _ in range(PORTIONS):
             logs = cloud.weights.logs + left * scores
             if not logs.max() > -np.inf:
                 break
             portion, weights = left, Weights(logs)
-            if far and (sensor.law is None or weights.effective < self._least):
+            if far and (likelihood.sensor.law is None or weights.effective < self._least):
                 break
             if weights.effective >= self._least:
                 self._cloud = Cloud(cloud.points, weights, cloud.angles)
                 return log_likelihood + weights.log_total
-            while weights.effective < 0.4 * cloud.weights.effective and portion > 1e-30:
+            while weights.effective < PORTION_KEEPS * cloud.weights.effective and portion > 1e-30:
                 portion /= 2
                 weights = Weights(cloud.weights.logs + portion * scores)
             cloud = self._resampled(Cloud(cloud.points, weights, cloud.angles), PORTION_JITTER)

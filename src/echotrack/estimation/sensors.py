@@ -9,6 +9,7 @@ from echotrack.errors import InputError
 from echotrack.estimation import checks, formulas
 from echotrack.estimation.calls import Keywords
 from echotrack.estimation.equations import UNUSED, Sensor
+from echotrack.estimation.linear import OFFSET
 from echotrack.estimation.stages import Stage
 from echotrack.geometry import Floats, to_xy
 
@@ -65,7 +66,8 @@ class _Polar(Sensor):
         seen = dict(zip(self.quantities, z[first].T, strict=True))
         if not complete.any(axis=1).all() or not set(range(self.axes or 1)) <= seen.keys():
             raise InputError("no measurement of this sensor fixes a position: give x0 and P0")
-        parameters = np.broadcast_to(stage.arrays[1], (*z.shape[:2], stage.arrays[1].shape[-1]))[first]
+        parameters = stage.arrays[OFFSET]
+        parameters = np.broadcast_to(parameters, (*z.shape[:2], parameters.shape[-1]))[first]
         distance, elevation = seen[formulas.RANGE], seen.get(formulas.ELEVATION, 0)
         azimuth = seen.get(formulas.AZIMUTH, np.pi / 2) + parameters[:, formulas.HEADING]
         offsets = np.column_stack([*to_xy(distance * np.cos(elevation), azimuth), distance * np.sin(elevation)])

@@ -19,8 +19,8 @@ from echotrack.geometry import Floats
 Size = Sized
 
 LONG_JOB = 1000
-LARGEST_FIXED = 9
-STACK_VALUES = 2 * LARGEST_FIXED * 2 * LARGEST_FIXED
+LARGEST_FIXED = 16
+STACK_VALUES = 18 * 18  # Enough to smooth nine states.
 
 
 @cache

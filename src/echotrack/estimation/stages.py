@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from echotrack.estimation.calls import Call, Keywords
+from echotrack.estimation.calls import Call, Keywords, across
 from echotrack.estimation.formulas import LINEAR, evaluate_all
-from echotrack.estimation.linear import Arrays, Flags, expand_all, factorize_all
+from echotrack.estimation.linear import ANGLES, MATRIX, OFFSET, Arrays, Flags, expand_all, factorize_all
 from echotrack.estimation.sizes import suited
 from echotrack.geometry import Floats
 
@@ -35,7 +35,7 @@ class Stage:
     constant: bool = field(init=False)
 
     def __post_init__(self) -> None:
-        self.outputs, self.angles = len(self.arrays[3]), self.arrays[3]
+        self.outputs, self.angles = len(self.arrays[ANGLES]), self.arrays[ANGLES]
         self.constant = all(array.shape[:2] == (1, 1) for array in (*self.arrays[:3], *self.keywords.values()))
 
     def at(self, series: int, step: int) -> "Stage":
@@ -65,7 +65,7 @@ class Stage:
         """
         if self.function:
             return self.function.evaluate(x, self.keywords, step, (len(x), self.outputs))
-        matrix, offset = (array[:, min(step, array.shape[1] - 1)] for array in self.arrays[:2])
+        matrix, offset = across(self.arrays[MATRIX], step), across(self.arrays[OFFSET], step)
         if self.kind == LINEAR:
             if slopes is not None:
                 slopes[:] = matrix

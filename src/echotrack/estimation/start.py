@@ -4,8 +4,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from echotrack.errors import InputError
+from echotrack.estimation.calls import across
 from echotrack.estimation.equations import Sensor
 from echotrack.estimation.formulas import LINEAR
+from echotrack.estimation.linear import NOISE
 from echotrack.estimation.stages import Stage, expanded
 from echotrack.geometry import Floats, wrap_angle
 
@@ -59,7 +61,7 @@ def _normal_equations(motion: Stage, sensor: Stage, z: Floats, x: Floats) -> tup
         if seen.any():
             residual = z[:, k] - sensor.values(x, k, H)
             residual = np.where(seen, np.where(sensor.angles, wrap_angle(residual), residual), 0)
-            rows, R = np.where(seen[..., None], H, 0), sensor.source[:, min(k, sensor.source.shape[1] - 1)]
+            rows, R = np.where(seen[..., None], H, 0), across(sensor.source, k)
             noise = np.where(seen[:, :, None] & seen[:, None, :], R + rows @ drift @ rows.mT, np.eye(m))
             try:
                 weighted = np.linalg.solve(noise, rows @ sensitivity).mT
@@ -72,6 +74,6 @@ def _normal_equations(motion: Stage, sensor: Stage, z: Floats, x: Floats) -> tup
             unfixed &= ~_is_fixed(information) & (counts < PATIENCE)
             if not unfixed.any():
                 break
-        x, noise = motion.values(x, k, F), motion.arrays[2][:, min(k, motion.arrays[2].shape[1] - 1)]
+        x, noise = motion.values(x, k, F), across(motion.arrays[NOISE], k)
         sensitivity, drift = F @ sensitivity, F @ drift @ F.mT + expanded(noise.copy())
     return information, pull, used
