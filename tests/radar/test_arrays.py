@@ -5,6 +5,8 @@ import h5py
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.io
+import scipy.sparse
 import xarray as xr
 
 from echotrack import InputError
@@ -259,3 +261,15 @@ def test_a_dask_array_is_read_a_frame_at_a_time():
     dask = pytest.importorskip("dask.array")
     endless = dask.broadcast_to(dask.from_array(blob((20, 50), (4, 31))), (10**6, 20, 50), chunks=(1000, 20, 50))
     assert only(detections(opened(xr.DataArray(endless, dims=MAP)), 765_432)).range_m == pytest.approx(31)
+
+
+@pytest.mark.parametrize(("place", "byte"), [(176, 0), (176, 14), (176, 200), (145, 8)])
+def test_a_matlab_file_that_would_crash_scipy_is_refused(tmp_path, place, byte):
+    """Byte 176 is the type of the first variable's numbers, and byte 145 says whether they are complex."""
+    scipy.io.savemat(tmp_path / "a.mat", {"a": np.ones(99), "b": {"c": [1, "text"], "d": scipy.sparse.eye(2), "e": []}})
+    assert len(opened(tmp_path / "a.mat").frame(0)) == 99
+    data = bytearray((tmp_path / "a.mat").read_bytes())
+    data[place] = byte
+    (tmp_path / "a.mat").write_bytes(data)
+    with pytest.raises(InputError, match="not laid out as MATLAB"):
+        opened(tmp_path / "a.mat")

@@ -28,7 +28,7 @@ def read(path: Path, options: FrameOptions) -> Recording:
         with damaged("config.json does not describe an Infineon FMCW recording"):
             chirp = json.loads(read_text(config))["device_config"]["fmcw_single_shape"]
             used = [sorted(int(number) - 1 for number in chirp[name]) for name in ("tx_antennas", "rx_antennas")]
-            transmitters = used[0] if chirp.get("mimo_mode") == "tdm" else used[0][:1]
+            transmitters = [0, 1] if chirp.get("mimo_mode") == "tdm" else used[0][:1]
             shape = (chirp["num_chirps_per_frame"], len(transmitters) * len(used[1]), chirp["num_samples_per_chirp"])
             settings, period = _settings(chirp, len(transmitters)), float(chirp["frame_repetition_time_s"])
         if data.shape[1:] != (shape[1], shape[0], shape[2]):
@@ -53,6 +53,10 @@ def read(path: Path, options: FrameOptions) -> Recording:
         recording.notes.append(
             f"{stamps.name} lacks a rising time for each frame, so the period in config.json is used."
         )
+    if len(transmitters) > 1 and not options.chirp_period:
+        recording.notes.append(
+            "The chirp repetition time is taken to span both transmitters. If not, give --chirp-period."
+        )
     return recording
 
 
@@ -70,7 +74,7 @@ def _settings(chirp: dict[str, Any], transmitters: int) -> dict[str, Any]:
         "carrier_frequency": (start + end) / 2,
         "chirp_slope": (end - start) * rate / chirp["num_samples_per_chirp"],
         "sample_rate": rate,
-        "chirp_period": chirp["chirp_repetition_time_s"] * transmitters,
+        "chirp_period": chirp["chirp_repetition_time_s"],
         "transmitters": transmitters,
     }
 

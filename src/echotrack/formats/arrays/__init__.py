@@ -30,12 +30,12 @@ def read(source: Any, options: FrameOptions) -> Recording:
 def _in_file(path: Path) -> dict[str, Variable]:
     """The arrays in a file, which is known by its first bytes and not by its name."""
     with path.open("rb") as file:
-        start = file.read(16)
+        start = file.read(520)
     if start.startswith(b"\x93NUMPY"):
         return numpy_files.npy_variables(path)
     if start.startswith(b"PK"):
         return numpy_files.npz_variables(path)
-    if start.startswith((b"\x89HDF", b"MATLAB 7.3")):
+    if b"\x89HDF" in (start[:4], start[512:516]):  # MATLAB 7.3 puts a header of its own first.
         from echotrack.formats.arrays import hdf5
 
         return hdf5.variables(path)
@@ -47,7 +47,9 @@ def _in_file(path: Path) -> dict[str, Variable]:
         from echotrack.formats.arrays import netcdf3
 
         return netcdf3.variables(path)
-    raise InputError(f"it is not a NumPy, MATLAB, HDF5 or NetCDF file, whatever its name: it starts with {start!r}.")
+    raise InputError(
+        f"it is not a NumPy, MATLAB, HDF5 or NetCDF file, whatever its name: it starts with {start[:16]!r}."
+    )
 
 
 def _in_memory(source: Any) -> dict[str, Variable]:
