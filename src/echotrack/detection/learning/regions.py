@@ -60,7 +60,7 @@ def with_margins(labels: NDArray[np.uint8], caution: NDArray[np.float64], window
 
 def _extent(window: Window) -> NDArray[np.intp]:
     """The rows and columns of the window. A part that is smaller than that along an axis is narrow."""
-    return 2 * np.array((LONG_ROWS // 2, *window.reach)[-2:]) + 1
+    return np.array([2 * half + 1 for half in (LONG_ROWS // 2, *window.reach)[-2:]])
 
 
 def _alike(larger: Histogram, smaller: Histogram, clump: float) -> bool:
