@@ -139,6 +139,8 @@ def test_a_dataframe_is_a_table():
         ({"a": np.ones((9, 3)), "range": [1, 3, 2]}, {"axes": ("time", "range")}, "rise or fall"),
         ({"a": np.ones((99, 9)), "azimuth": np.arange(99) / 16}, {"axes": ("azimuth", "range")}, "may be in radians"),
         ({"a": np.ones((3, 9))}, {"axes": ("iq", "range")}, "two real numbers"),
+        ({"a": np.ones((2, 9)), "time": [3e13, 4e13]}, {"axes": ("time", "range")}, "not seconds"),
+        ({"a": np.ones(9), "carrier_frequency": 77}, {}, "carrier_frequency = 77"),
         ({"a": np.ones(9), "range_step": -1}, {}, "range_step = -1: it should be greater than 0"),
     ],
 )

@@ -146,6 +146,8 @@ def test_swapped_i_and_q_are_noticed(tmp_path):
     with pytest.raises(InputError, match="Add --iq-order iq"):
         opened(path)
     assert_all_found(opened(path, iq_order="iq"))
+    path.write_bytes(files.dca1000(ti_frames()))
+    assert "give --iq-order iq" in opened(path).notes[0]
 
 
 @pytest.mark.parametrize(

@@ -103,7 +103,7 @@ def test_boards_with_height_give_elevation(name):
     board, target = BOARDS[name], Target(elevation_deg=-14)
     signs = np.tile([-1 if receiver in board.inverted else 1 for receiver in range(4)], 3)[:, None]
     cube = beat([target], board.places(range(3), range(4)), 3) * signs
-    found = only(detections(recording(cube, antennas=name.upper().replace("X", "I"), transmitters=3)))
+    found = only(detections(recording(cube, antennas=name.upper().replace("X", "I"), transmitters=None)))
     assert_found(found, target)
     assert found.elevation_deg == pytest.approx(-14, abs=1)
 

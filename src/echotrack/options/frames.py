@@ -9,6 +9,7 @@ from annotated_types import Ge, Gt, Le, Lt
 from echotrack.options.declare import NonNegative, Positive, option
 
 Finite = Annotated[float, Gt(float("-inf")), Lt(float("inf"))]
+Hertz = Annotated[float, Ge(1e5), Lt(float("inf"))]  # Anything less was meant as GHz, MHz or MHz/µs.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,10 +26,12 @@ class FrameOptions:
     doppler_step: Finite | None = option("Range rate from one Doppler cell to the next (m/s). The middle cell is 0.")
     merge_distance: NonNegative | None = option("Hits this near to each other are one detection (m).")
 
-    carrier_frequency: Positive | None = option("Frequency at the middle of the sampled sweep (Hz).")
-    chirp_slope: Positive | None = option("Slope of an FMCW sweep (Hz/s).")
+    carrier_frequency: Hertz | None = option("Frequency at the middle of the sampled sweep (Hz).")
+    chirp_slope: Hertz | None = option("Slope of an FMCW sweep (Hz/s).")
     sample_rate: Positive | None = option("Samples a second within a chirp or pulse (Hz).")
-    chirp_period: Positive | None = option("Time from one chirp or pulse to the same transmitter's next (s).")
+    chirp_period: Annotated[float, Gt(0), Le(1)] | None = option(
+        "Time from one chirp or pulse to the same transmitter's next (s)."
+    )
     transmitters: Annotated[int, Ge(1)] | None = option("The number of transmitters that take turns.")
     antennas: str | tuple[tuple[Finite, Finite], ...] | None = option(
         "A board's name, or line, or each virtual antenna's place [right, up] in half wavelengths."

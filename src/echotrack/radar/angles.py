@@ -18,8 +18,11 @@ _CELLS = 8  # The strongest cells of a detection, from which its direction is fo
 class AngleFinder:
     """An antenna array, as calibrated and mounted."""
 
-    def __init__(self, places: Places, wiring: tuple[float, ...], options: FrameOptions) -> None:
-        """`wiring` is the phase (degrees) that each antenna has by design, which a calibration replaces."""
+    def __init__(self, places: Places, wiring: tuple[float, ...], turns: int, options: FrameOptions) -> None:
+        """`wiring` is the phase (degrees) that each antenna has by design, which a calibration replaces.
+
+        `turns` is the number of transmitters that take turns.
+        """
         phases = options.phase_calibration or wiring
         if len(phases) != len(places):
             raise InputError(f"--phase-calibration has {len(phases)} values, but there are {len(places)} antennas.")
@@ -28,7 +31,7 @@ class AngleFinder:
         self.beamformer = Beamformer(np.array(places, np.float64))
         self.height, self.tilt = options.mount_height, np.radians(options.mount_tilt or 0)
         self._calibration = np.exp(-1j * np.radians(phases))
-        self._turns = options.transmitters or 1
+        self._turns = turns
         # When each antenna is sampled, as a share of the chirp period.
         self._delay = np.repeat(np.arange(self._turns), len(places) // self._turns) / self._turns
 

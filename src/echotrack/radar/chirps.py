@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Sequence
+from math import ceil
 from typing import Any, Literal
 
 import numpy as np
@@ -92,10 +93,8 @@ class ChirpRecording(RangeRecording):
         cells = without_sidelobes(Hits.of(hits, frame.dims), power, samples, mirrored=self.stack.dtype.kind != "c")
         groups = self.merge(cells)
         if self.angles:
-            snapshots = self.spectrum(index)[
-                groups.hits.row - len(power) // 2, :, groups.hits.column + self._cells.start
-            ]
-            groups, directions = self.angles.find(groups, snapshots)
+            doppler, ranges = groups.hits.row - len(power) // 2, groups.hits.column + self._cells.start
+            groups, directions = self.angles.find(groups, self.spectrum(index)[doppler, :, ranges])
         table = self.place(index, groups)
         carrier, slope = self.options.carrier_frequency, self.options.chirp_slope
         if self.has_range_rate and self.signal != "pulse" and carrier and slope:
@@ -118,15 +117,18 @@ class ChirpRecording(RangeRecording):
         return Axis.regular("range", beyond - first, options.range_step or step, needs, first, options.range_start or 0)
 
     def _angle_finder(self, count: int, used: tuple[Sequence[int], Sequence[int]] | None) -> AngleFinder | None:
-        layout, turns = self.options.antennas, self.options.transmitters or 1
+        layout = self.options.antennas
+        board = antennas.board(layout) if isinstance(layout, str) and layout != "line" else None
+        turns = self.options.transmitters or (ceil(count / len(board.receivers)) if board else 1)
         if count > MAX_ANTENNAS:
             raise InputError(f"{count:,} antennas are past the limit of {MAX_ANTENNAS:,}. Check --axes.")
         if count % turns:
             raise InputError(f"{count} virtual antennas cannot come from {turns} --transmitters.")
+        if board:
+            used = used or (antennas.usual_transmitters(board, turns), range(count // turns))
+            return AngleFinder(board.places(*used), board.phases(*used), turns, self.options)
         if layout is None and count not in (2, 4, 8):
-            self.notes.append(
-                f"There are no angles, since the places of the {count} antennas are unknown: give --antennas."
-            )
+            self.notes.append(f"For angles, give the places of the {count} antennas with --antennas.")
             return None
         if layout is None:
             self.notes.append(
@@ -134,21 +136,11 @@ class ChirpRecording(RangeRecording):
                 "along it for an echo on the right. If not, give --antennas."
             )
         if count > 4 and not self.options.transmitters:
-            self.notes.append(
-                "All antennas are taken to be sampled at once. If transmitters take turns, give --transmitters."
-            )
-        wiring = (0.0,) * count
-        if layout is None or layout == "line":
-            places = antennas.line(count, 1 if self.signal == "pulse" else -1)
-        elif isinstance(layout, str):
-            board = antennas.board(layout)
-            used = used or (antennas.usual_transmitters(board, turns), range(count // turns))
-            places, wiring = board.places(*used), board.phases(*used)
-        else:
-            places = layout
+            self.notes.append("All antennas are taken to be sampled at once. If they take turns, give --transmitters.")
+        places = layout if isinstance(layout, tuple) else antennas.line(count, 1 if self.signal == "pulse" else -1)
         if len(places) != count:
             raise InputError(f"--antennas has {len(places)} places, but the data has {count} virtual antennas.")
-        return AngleFinder(places, wiring, self.options)
+        return AngleFinder(places, (0.0,) * count, turns, self.options)
 
 
 def _useful_cells(stack: Stack, signal: Signal) -> slice:
@@ -166,6 +158,5 @@ def _doppler_axis(chirps: int, options: FrameOptions) -> Axis | None:
         return None
     carrier, period = options.carrier_frequency, options.chirp_period
     step = options.doppler_step or (carrier and period and LIGHT / (2 * carrier * period * chirps))
-    return Axis.regular(
-        "doppler", chirps, step, "--carrier-frequency and --chirp-period, or --doppler-step", -(chirps // 2)
-    )
+    needs = "--carrier-frequency and --chirp-period, or --doppler-step"
+    return Axis.regular("doppler", chirps, step, needs, -(chirps // 2))

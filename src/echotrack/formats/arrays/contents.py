@@ -5,31 +5,16 @@ from pathlib import PurePosixPath
 from typing import Any
 
 import numpy as np
-import xarray as xr
 
 from echotrack.errors import InputError
 from echotrack.formats.arrays.layout import AXES
+from echotrack.formats.arrays.units import standard
 from echotrack.formats.arrays.variables import Variable
 from echotrack.formats.described import SETTINGS
 from echotrack.geometry import Floats
 
 _DATA_NAMES = ("samples", "frames", "power")
 _LARGEST_SETTING = 4096  # values
-_LENGTHS = {"m metre meter": 1.0, "km kilometre kilometer": 1e3, "cm": 1e-2, "mm": 1e-3, "nmi": 1852.0, "ft": 0.3048}
-_UNITS = {
-    "time": {
-        "s sec second": 1.0,
-        "ms millisecond": 1e-3,
-        "us µs microsecond": 1e-6,
-        "ns nanosecond": 1e-9,
-        "min minute": 60.0,
-    },
-    "doppler": {"m/s mps ms-1 m/sec": 1.0, "km/h kmh kph": 1 / 3.6, "kn kt knot": 1852 / 3600},
-    "azimuth": {"deg degree °": 1.0, "rad radian": 180 / np.pi},
-    "range": _LENGTHS,
-    "x": _LENGTHS,
-    "y": _LENGTHS,
-}
 
 
 class Contents:
@@ -63,7 +48,7 @@ class Contents:
                 found[name] = _plain(variable.values())
         if isinstance(found.get("axes"), str):
             found["axes"] = found["axes"].replace(",", " ").split()
-        if "scale" not in found and _plain(self.data.attrs.get("units", "")) in ("dB", "dBm", "dBW", "dBFS", "dBZ"):
+        if "scale" not in found and _unit(self.data).startswith("dB"):
             found["scale"] = "db"
         return found
 
@@ -84,7 +69,7 @@ class Contents:
             if variable := self.find([name]):
                 shape = next((shape for shape in shapes if _squeezed(shape) == _squeezed(variable.shape)), None)
                 if shape is not None:
-                    return _in_standard_unit(axis, name, variable).reshape(shape)
+                    return standard(axis, name, variable.values(), _unit(variable)).reshape(shape)
                 if variable.size > 1:
                     raise InputError(f"{name} ({variable}) does not fit {self.name} ({self.data}). Check --axes.")
         return None
@@ -105,6 +90,10 @@ class Contents:
         return names[0]
 
 
+def _unit(variable: Variable) -> str:
+    return str(_plain(variable.attrs.get("units", ""))).strip()
+
+
 def _squeezed(shape: tuple[int, ...]) -> list[int]:
     return [size for size in shape if size != 1]
 
@@ -115,28 +104,3 @@ def _plain(value: Any) -> Any:
     if values.dtype.kind in "OS":
         return np.vectorize(lambda item: str(np.squeeze(item).astype(str)).strip(), [object])(values).tolist()
     return values.tolist()
-
-
-def _in_standard_unit(axis: str, name: str, variable: Variable) -> Floats:
-    values, unit = variable.values(), str(_plain(variable.attrs.get("units", ""))).strip()
-    if " since " in unit:
-        values = xr.decode_cf(xr.Dataset({"time": ("at", values.ravel(), {"units": unit})}))["time"].to_numpy()
-    if values.dtype.kind in "mM":
-        return np.asarray((values - np.zeros((), values.dtype)) / np.timedelta64(1, "s"))
-    if values.dtype.kind not in "iuf":
-        raise InputError(f"{name} holds {values.dtype.name}, not real numbers.")
-    values = np.asarray(values, np.float64)
-    if not unit and axis == "time" and (epoch := np.fmax.reduce(values, axis=None)) > 1e11:
-        return values / float(1e3 ** (round(np.log10(min(epoch, 1e30) / 1.5e9) / 3)))  # Since 1970, in ms, µs or ns.
-    spelling = (unit or name.partition("_")[2]).lower().replace(" ", "")
-    for spellings, factor in _UNITS[axis].items():
-        if {spelling, spelling.removesuffix("s")} & set(spellings.split()) and not (
-            axis != "time" and spelling == "ms"
-        ):
-            return np.asarray(values * factor)
-    if unit:
-        known = ", ".join(spellings.split()[0] for spellings in _UNITS[axis])
-        raise InputError(f"{name} is in {unit!r}, and must be in one of {known}.")
-    if axis == "azimuth" and values.size > 16 and np.abs(values).max() <= 2 * np.pi + 1e-6:
-        raise InputError(f"{name} may be in radians. Give it units, or call it azimuth_rad or azimuth_deg.")
-    return values

@@ -24,7 +24,7 @@ _COMPLEX = 0x800
 def variables(path: Path) -> dict[str, Variable]:
     check_load(path.stat().st_size)
     data, unpacked = memoryview(path.read_bytes()), io.BytesIO()
-    order = "<" if data[_HEADER - 2 : _HEADER] == b"IM" else ">"
+    order = "<" if bytes(data[:_HEADER]).endswith(b"IM") else ">"
     unpacked.write(data[:_HEADER])
     for kind, content in _elements(data[_HEADER:], order):
         if kind == _COMPRESSED:

@@ -1,93 +1,20 @@
-"""How a TI radar was set up: from the SDK's .cfg, or from mmWave Studio's .mmwave.json or _LogFile.txt."""
+"""The files that say how a TI radar was set up: the SDK's .cfg, and mmWave Studio's .mmwave.json and _LogFile.txt."""
 
 import json
 import re
 from collections import defaultdict
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from echotrack.errors import InputError
-from echotrack.formats.described import damaged, read_text
-
-_MOST_CHIRPS = 512  # That a device can hold definitions for.
-
-
-class Profile(NamedTuple):
-    """A chirp's sweep, in Hz and s."""
-
-    start_frequency: float
-    idle_time: float
-    adc_start_time: float
-    ramp_time: float
-    slope: float
-    samples: int
-    sample_rate: float
-
-
-class Chirp(NamedTuple):
-    """The definition of the chirps numbered `first` to `last`. `varies` if it departs from its profile."""
-
-    first: int
-    last: int
-    profile: int
-    varies: bool
-    transmitter_mask: int
-
-
-class Setup(NamedTuple):
-    """All that a capture's layout and scale depend on.
-
-    Attributes:
-        loop: The numbers of the first and last chirps, which are sent `loops` times a frame.
-        frames: The number that were asked for, or 0 for no end.
-        adc_format: 0 for real samples, 1 for complex, 2 for complex with the image band.
-        interleaved: Whether the receivers take turns sample by sample, as they do on four lanes.
-        board: The commands of a .cfg that describe the antennas, each with its numbers.
-    """
-
-    profiles: dict[int, Profile]
-    chirps: list[Chirp]
-    loop: tuple[int, int]
-    loops: int
-    frames: int
-    frame_period: float
-    receiver_mask: int
-    adc_bits: int
-    adc_format: int
-    q_first: bool
-    interleaved: bool
-    board: dict[str, list[float]]
-
-    def sequence(self) -> tuple[Profile, list[int], int]:
-        """The profile, the transmitters (from 0) in their turns, and the number of chirps that each sends a frame."""
-        first, last = self.loop
-        if not 0 <= first <= last < _MOST_CHIRPS:
-            raise InputError(f"a frame cannot be made of chirps {first} to {last}.")
-        by_number = {
-            n: chirp for chirp in self.chirps for n in range(max(chirp.first, first), min(chirp.last, last) + 1)
-        }
-        if len(by_number) <= last - first:
-            raise InputError(f"a frame has chirps {first} to {last}, and not all of those are defined.")
-        loop = [by_number[number] for number in range(first, last + 1)]
-        if any(chirp.varies or chirp.profile != loop[0].profile for chirp in loop):
-            raise InputError("the chirps of a frame have different sweeps, which echotrack cannot process.")
-        masks = [chirp.transmitter_mask for chirp in loop]
-        turns = list(dict.fromkeys(masks))
-        repeats = len(masks) // len(turns)
-        if masks != turns * repeats or (len(turns) > 1 and any(mask.bit_count() != 1 for mask in turns)):
-            raise InputError(f"the transmitters must take turns one at a time, but the chirps enable {masks}.")
-        return self.profiles[loop[0].profile], [(bits(mask) or [0])[0] for mask in turns], self.loops * repeats
-
-
-def bits(mask: int) -> list[int]:
-    return [bit for bit in range(4) if mask >> bit & 1]
+from echotrack.formats.described import read_text
+from echotrack.formats.ti.setup import Chirp, Profile, Setup
 
 
 def read_setup(path: Path) -> Setup:
     text = read_text(path)
     parse = _from_json if text.lstrip().startswith("{") else _from_log if "API:" in text else _from_cfg
-    with damaged(f"{path.name} is not a whole .cfg, .mmwave.json or mmWave Studio log"):
-        return parse(text)
+    return parse(text)
 
 
 def _commands(lines: list[tuple[str, str]]) -> tuple[dict[str, list[list[float]]], dict[str, list[float]]]:
