@@ -102,7 +102,7 @@ def test_radars_without_sites_are_not_fused():
 
 
 def test_several_echoes_of_one_object_make_one_track():
-    clouds = [lines(*THREE, sigma=2, pd_=0.6, seed=seed) for seed in range(6)]
+    clouds = [lines(*THREE, sigma=2, pd_=0.6, seed=seed) for seed in range(10)]
     result = track(with_clutter(pd.concat(clouds), 3, -400, 400))
     assert result.tracks.track.nunique() == 3
     assert purity(result) > 0.9

@@ -94,9 +94,8 @@ def _smoothly(detections: Detections, reader: Reader) -> tuple[list[output.Colum
     # A track runs from its first detection to its last, and on only while it is likely to be there and in view.
     existence = history.existence[:, STEADY]
     reported = existence > CONFIRMED
-    main, owner = output.owners(run, reported)
-    claimed, index = main[main != NONE], np.arange(len(existence))
-    first, last = np.full(len(main), len(index)), np.full(len(main), NONE)
+    claimed, index = np.flatnonzero(reported & (history.detected > 0.5)), np.arange(len(existence))
+    first, last = np.full(len(scene.rows), len(index)), np.full(len(scene.rows), NONE)
     np.minimum.at(first, history.serial[claimed], claimed)
     np.maximum.at(last, history.serial[claimed], claimed)
     reported &= (first < last)[history.serial] & (index >= first[history.serial])
@@ -104,7 +103,7 @@ def _smoothly(detections: Detections, reader: Reader) -> tuple[list[output.Colum
 
     row_number = np.zeros(len(index) + 1, np.int64)
     row_number[index[reported]] = 1 + pd.factorize(history.serial[reported])[0]
-    number[scene.rows] = row_number[owner]
+    number[scene.rows] = row_number[output.owners(run, reported)]
     times, wanted = scene.scans.time, output.last_at_each_time(scene.scans.time)
     if timing.window:
         # Windows are shorter than a turn. Rows are for the start of each turn, from the window that holds it.

@@ -12,7 +12,7 @@ from echotrack.tracking.detections import Detections
 NEIGHBOURS = 20
 MOST_PATCHINESS = 0.95  # Without an even part, everything away from the clutter would be an object.
 BINS = 16
-LEAST_EVIDENCE = 0.05  # A weak object among strong ones must still be able to make a track.
+LEAST_EVIDENCE = 0.02  # A weak object among strong ones must still be able to make a track.
 WORTHWHILE = 3.0  # the log-likelihood that a map must gain
 
 

@@ -34,7 +34,7 @@ class Detections(NamedTuple):
     # What the tracker has made of it so far.
     unclaimed: Floats  # the probability that it is clutter or a new object
     clutter: Floats
-    track: Integers  # the number of the track whose main echo it is, or 0
+    track: Integers  # the number of the track whose echo it is, or 0
 
     def take(self, rows: Integers | Flags | slice) -> "Detections":
         return Detections._make(array[rows] for array in self)

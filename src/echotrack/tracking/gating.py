@@ -26,6 +26,7 @@ from echotrack.tracking.state import (
 # A gate ends where the track's expected density of detections falls to the largest of these: a share of its peak,
 # a share of the clutter's density and, until it is confirmed, a share of the density of new objects.
 GATE_LEVEL, GATE_CLUTTER, GATE_BIRTHS = 3e-6, 3e-3, 0.1
+SURE = 0.997  # Only a detection brings a probability this high.
 FLICKERING_PD = 0.3  # as a share of pd
 # The likelihood ratios of an identity that is, and is not, the track's. Identities can be garbled.
 SAME_IDENTITY, OTHER_IDENTITY = 1e2, 1e-8
@@ -125,13 +126,13 @@ def exclude(tracks: Tracks, count: int, sensor: int, pairs: Pairs, first: Intege
     """Keep the detections near a confirmed track from starting or feeding any that is less established.
 
     A fine sensor sees the parts of what a coarse one sees whole, and each part would make a good track. The track
-    that another sensor has most surely in view comes first.
+    that another sensor has most surely in view comes first, and those that it has just detected are equals.
     """
     for enforce in (False, True):
         for i in range(count):
-            standing = total_existence(tracks.existence, i)
+            standing = min(total_existence(tracks.existence, i), SURE)
             for s in range(tracks.in_view.shape[1]):
-                standing += tracks.in_view[i, s] if s != sensor and standing > CONFIRMED else 0.0
+                standing += min(tracks.in_view[i, s], SURE) if s != sensor and standing > CONFIRMED else 0.0
             for p in range(first[i], first[i + 1]):
                 j = pairs.detection[p]
                 if pairs.near[p] and standing > verdicts.standing[j]:

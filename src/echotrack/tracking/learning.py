@@ -3,12 +3,14 @@
 import dataclasses
 import math
 from collections.abc import Iterator
+from itertools import product
 
 import numpy as np
 
 from echotrack.tracking.detections import Detections
 from echotrack.tracking.filter import CrowdedError, Run
 from echotrack.tracking.parameters import FOR_EACH_MODE, MOST_PD, Parameters, starting_parameters
+from echotrack.tracking.scans import nearest_distances, scan_of_each
 from echotrack.tracking.scene import Scene
 from echotrack.tracking.state import LONGEST_GAP
 
@@ -39,7 +41,7 @@ PROBABILITIES = {"pd", "hiding", "reappearing", "agile_share", "mode_switching",
 # Past these, the kinds of track would trade places, and objects would be taken for clutter or clutter for objects.
 BOUNDS = {
     "pd": (0.2, MOST_PD),
-    "hiding": (1e-4, 0.05),
+    "hiding": (4e-3, 0.05),
     "reappearing": (0.01, 0.3),
     "death": (1e-4, 0.06),
     "brief_ratio": (1e-3, 1.0),
@@ -76,6 +78,7 @@ def learn(detections: Detections, whole: Scene, given: Parameters, earlier: Para
         search.survey()
         before = search.score
         search.choose(search.leaps() if round_ < 3 else [], -USEFUL / 2)
+        search.choose(search.clouds() if round_ < 2 and earlier is None else [])
         search.sweep(thorough=round_ in (0, 3))
         if len(part.rows) >= ENOUGH_TO_SIMPLIFY and not options.causal and round_ < 3:
             search.simplify()
@@ -125,16 +128,27 @@ class _Search:
         yield _scaled(self.parameters, pd=0.55)
 
     def leaps(self) -> Iterator[Parameters]:
-        """Objects too fast to have made tracks yet, and objects with many echoes, give no slope to climb."""
+        """Moves that no single parameter's slope leads to, as for objects too fast to have made tracks yet."""
         if self.parameters["agile_share"].any():
             speed = self.scene.scale.far / self.scene.timing.period.min()
             for factor in np.array([[1, speed / self.parameters["birth_speed"][-1]], [1, 4]]):
                 yield _scaled(self.parameters, birth_speed=factor, process_noise=factor**2)
-        if "extra_echoes" not in self.given:
-            p = self.parameters
-            for more, extent, wider in (0.05, 3, 1), (0.5, 1.5, 1), (1.5, 0.5, 1), (3, 0.5, 1.5), (3, 1, 3):
-                many = {"extra_echoes": p["extra_echoes"] + more, "extent": extent * wider * p["sigma"].max(keepdims=True)}
-                yield _scaled(p, sigma=wider) | many
+        if self.parameters["tail"] > self.start["tail"]:
+            yield _scaled(self.parameters, tail=0.2, sigma=1.3, sigma_azimuth_deg=1.3, process_noise=1.7)
+        p = self.parameters
+        if "extra_echoes" not in self.given and not p["extra_echoes"].any():
+            yield p | {"extra_echoes": p["extra_echoes"] + 0.05, "extent": 3 * p["sigma"].max(keepdims=True)}
+
+    def clouds(self) -> Iterator[Parameters]:
+        """If detections lie as near to others of their own scan as to the next scan's, objects may give many each."""
+        scans, p = self.scene.scans, self.parameters
+        distances = nearest_distances(scans.position[:, :2], scan_of_each(scans), 0)
+        spacing = np.quantile(distances, 0.25) if len(distances) else math.inf
+        if "extra_echoes" not in self.given and 0 < spacing < 2 * self.scene.scale.near:
+            for count, width in product((0.7, 1.5, 3, 6, 10, 16), (0.8, 1.15)):
+                size, each = width * spacing * math.sqrt(1 + count), np.ones(self.scene.sensors)
+                sigmas = {"sigma": size * each, "sigma_z": size * each, "extent": np.full(1, size / 5)}
+                yield _scaled(p, clutter_density=1 / (1 + count)) | sigmas | {"extra_echoes": count * each}
 
     def simplify(self) -> None:
         """Drop the parts of the model that the data has no use for."""

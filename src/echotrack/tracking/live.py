@@ -177,7 +177,7 @@ class Stream:
         run = self.filter.run(scans, self.scene.context(past.take(rows)), *self.scene.model(self.parameters), 0.0)
         history, alive = run.history, self.filter.tracks.serial[: self.filter.count]
         confirmed = alive[self.filter.tracks.existence[: self.filter.count].sum(axis=1) > CONFIRMED]
-        claims = np.flatnonzero((history.claim > 0.5) & np.isin(history.serial, confirmed))[::-1]
+        claims = np.flatnonzero((history.detected > 0.5) & np.isin(history.serial, confirmed))[::-1]
         heirs: dict[int, int] = {}
         taken = {0}
         for serial, number in zip(
@@ -213,9 +213,8 @@ class Stream:
         existence = history.existence[:, STEADY] * history.in_view
         reported = existence > CONFIRMED
         number = np.append(self._number(run, reported), 0)
-        main, owner = output.owners(run, reported)
-        fresh.track[rows] = number[main]
-        labels.append((fresh.serial[rows], number[owner]))
+        fresh.track[rows] = number[output.owners(run, reported)]
+        labels.append((fresh.serial, fresh.track))
 
         shown = np.flatnonzero(reported & output.last_at_each_time(scans.time)[history.scan])
         history = History._make(array[shown] for array in history)

@@ -53,6 +53,25 @@ def absorb(
 
 
 @inlined
+def absorb_extra(
+    axes: Axes,
+    mean: Floats,
+    factor: Floats,
+    share: float,
+    scans: Scans,
+    j: int,
+    sensor: Sensor,
+    model: Model,
+    mode: int,
+) -> None:
+    """Update a state with the position of detection `j`, which is an extra echo of it with probability `share`."""
+    ratio = math.sqrt((model.sigma_ratio[mode] ** 2 + (model.extent / sensor.sigma) ** 2) / share)
+    _absorb_position(
+        axes, mean, factor, scans.position[j], scans.offset[j], scans.lag[j], sensor, ratio, model.process_noise[mode]
+    )
+
+
+@inlined
 def rate_density(error: float, variance: float, model: Model) -> float:
     """The density of a range rate that is only known within its limits, given the error of its prediction."""
     if variance > (AMBIGUOUS * model.max_range_rate) ** 2:

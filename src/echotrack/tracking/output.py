@@ -24,16 +24,15 @@ SPEED = 2.0
 CREEPING = 0.4
 
 
-def owners(run: Run, reported: Flags) -> tuple[Integers, Integers]:
-    """For each detection, the reported row whose main echo it is, and the one whose echo of any kind it is."""
+def owners(run: Run, reported: Flags) -> Integers:
+    """For each detection, the reported row whose echo it is."""
     history = run.history
     claims = np.flatnonzero(reported & (history.claim > 0.5))
     claims = claims[np.argsort(-history.claim[claims] * history.existence[claims].sum(axis=1), kind="stable")]
     detections, strongest = np.unique(history.detection[claims], return_index=True)
-    main = np.full(len(run.verdicts.owner), NONE)
-    main[detections] = claims[strongest]
-    extra = np.where(np.append(reported, False)[run.verdicts.owner], run.verdicts.owner, NONE)
-    return main, np.where(main == NONE, extra, main)
+    owner = np.where(np.append(reported, False)[run.verdicts.owner], run.verdicts.owner, NONE)
+    owner[detections] = claims[strongest]
+    return owner
 
 
 def last_at_each_time(time: Floats) -> Flags:

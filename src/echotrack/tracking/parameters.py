@@ -163,7 +163,7 @@ def build_model(
         p["exclusion"],
         p["clutter_density"] * share,
         p["birth_density"] * share,
-        np.maximum(density / (1 + p["extra_echoes"]) - p["clutter_density"], 0) * share,
+        np.maximum(density - p["clutter_density"], 0) * share,
         volume,
     )
     return model, np.array(columns).T.copy()

@@ -82,6 +82,11 @@ def nearest_distances(points: Floats, look: Integers, later: int) -> Floats:
     return distances[np.isfinite(distances)]
 
 
+def scan_of_each(scans: Scans) -> Integers:
+    """The scan that each detection is in."""
+    return np.repeat(np.arange(len(scans.time)), np.diff(scans.first))
+
+
 def cut(
     detections: Detections, timing: Timing, origin: float | None = None, span: range | None = None
 ) -> tuple[Scans, Integers]:

@@ -10,10 +10,10 @@ from echotrack.tracking.clutter import Survey
 from echotrack.tracking.detections import Detections
 from echotrack.tracking.filter import MOST_PAIRS, Filter, Run
 from echotrack.tracking.parameters import Parameters, Scale, build_model
-from echotrack.tracking.scans import ENOUGH, Timing, cut, nearest_distances
+from echotrack.tracking.scans import ENOUGH, Timing, cut, nearest_distances, scan_of_each
 from echotrack.tracking.state import Context, Integers, Model, Scans
 
-SURVEYS = 2
+SURVEYS = 3
 TRIAL_PAIRS = 100  # for each detection. Parameters that need more are hopeless, and would be slow.
 UNRESOLVED = 0.1  # the share of detections that are nearer to another than the resolution
 
@@ -106,7 +106,7 @@ class Scene:
 
 def _find_scale(scans: Scans, detections: Detections, sensors: int, options: TrackerOptions) -> Scale:
     """From how far detections are from the nearest in the same sensor's next scan."""
-    scan = np.repeat(np.arange(len(scans.time)), np.diff(scans.first))
+    scan = scan_of_each(scans)
     by_sensor = np.lexsort((scan, detections.sensor))
     look = np.cumsum(np.diff(scan[by_sensor], prepend=0) != 0) + detections.sensor[by_sensor]
     # Dense scenes need only some pairs of scans.

@@ -7,7 +7,7 @@ from echotrack.estimation.factors import arithmetic, inlined
 from echotrack.estimation.sizes import scratch
 from echotrack.geometry import Floats
 from echotrack.tracking.gating import detectability, next_in_view, total_existence
-from echotrack.tracking.measurement import absorb, copy_state, rate_density
+from echotrack.tracking.measurement import absorb, absorb_extra, copy_state, rate_density
 from echotrack.tracking.state import (
     KINDS,
     MODES,
@@ -141,6 +141,12 @@ def update(
             continue
 
         for mode in range(model.modes):
+            for p in range(first[i], first[i + 1]):
+                share, j = (pairs.owned[p] - pairs.main[p]) / posterior, pairs.detection[p]
+                if share > 0.25:
+                    absorb_extra(
+                        axes, tracks.mean[i, mode], tracks.factor[i, mode], share, scans, j, sensor, model, mode
+                    )
             copy_state(axes, prior_mean[mode], prior_factor[mode], tracks.mean[i, mode], tracks.factor[i, mode])
             prior_mode[mode] = tracks.mode[i, mode]
             tracks.mode[i, mode] *= missed
@@ -196,7 +202,8 @@ def give_birth(
     d = len(axes)
     for j in range(scans.first[scan], scans.first[scan + 1]):
         verdicts.clutter[j] /= verdicts.total[j]
-        existence = verdicts.newborn[j] / verdicts.total[j]
+        # Each of a new object's echoes starts a track, and only one of those is real.
+        existence = verdicts.newborn[j] / verdicts.total[j] / (1 + sensor.extra_echoes)
         if existence < model.negligible:
             continue
         i, count = count, count + 1
@@ -271,11 +278,12 @@ def record(
         tracks.travelled[i] = max(tracks.travelled[i], math.sqrt(distance))
         history.in_view[row], history.travelled[row] = 1 - hidden, tracks.travelled[i]
 
-        history.claim[row], history.detection[row] = 0.0, NONE
+        history.detected[row], history.claim[row], history.detection[row] = 0.0, 0.0, NONE
         if i >= len(first) - 1:
-            history.claim[row], history.detection[row] = 1.0, tracks.serial[i]
+            history.detected[row], history.claim[row], history.detection[row] = 1.0, 1.0, tracks.serial[i]
             continue
         for p in range(first[i], first[i + 1]):
+            history.detected[row] += pairs.main[p] / existence
             if pairs.main[p] > history.claim[row] * existence:
                 history.claim[row], history.detection[row] = pairs.main[p] / existence, pairs.detection[p]
             if pairs.owned[p] > 0.5:

@@ -140,6 +140,7 @@ class History(NamedTuple):
     inflation: Floats
     in_view: Floats  # of any sensor
     travelled: Floats
+    detected: Floats  # the probability that it was, if the track exists
     claim: Floats  # the probability that `detection` is the track's, if the track exists
     detection: Integers  # the likeliest
     scan: Integers
@@ -149,7 +150,7 @@ class History(NamedTuple):
     @classmethod
     def empty(cls, axes: int) -> "History":
         n = 2 * axes
-        shapes = [(n,), (n, n), (KINDS,), (), (), (), (), ()]
+        shapes = [(n,), (n, n), (KINDS,), *[()] * 6]
         return cls._make([np.empty((0, *shape)) for shape in shapes] + [np.empty(0, np.int64)] * 4)
 
 
