@@ -162,8 +162,10 @@ def test_swapped_i_and_q_are_noticed(tmp_path):
         (files.cfg(extra="bpmCfg -1 1 0 1"), "phase-coded"),
         (files.cfg(extra="lvdsStreamCfg -1 1 1 0"), "more than samples"),
         (files.cfg(receivers=0), "receivers"),
+        (files.cfg().replace("28.0", "28,0"), "'28,0'"),
+        (files.cfg().replace("adcbufCfg -1", "adcbufCfg −1"), "'−1'"),
     ],
-    ids=range(9),
+    ids=range(11),
 )
 def test_ti_settings_that_cannot_be_right_are_named(tmp_path, settings, message):
     with pytest.raises(InputError, match=message):

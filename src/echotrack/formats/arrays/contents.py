@@ -77,6 +77,8 @@ class Contents:
     def _choose(self, wanted: str | None) -> str:
         if wanted is not None:
             names = [name for name in self._variables if wanted.lstrip("/") in (name, name.replace("/", "."))]
+        elif len(self._variables) == 1:
+            names = list(self._variables)
         else:
             arrays = {name: item for name, item in self._variables.items() if item.dtype.kind in "iufc" and item.shape}
             names = [name for name in arrays if PurePosixPath(name).name in _DATA_NAMES and arrays[name].size > 1]

@@ -10,6 +10,11 @@ from echotrack.errors import InputError
 from echotrack.formats.described import read_text
 from echotrack.formats.ti.setup import Chirp, Profile, Setup
 
+_CFG_COMMANDS = (
+    "(?:channel|adc|adcbuf|profile|chirp|frame|bpm|lvdsStream)Cfg|dfeDataOutputMode|"
+    "antGeometry[01]|antPhaseRot|compRangeBiasAndRxChanPhase"
+)
+
 
 def read_setup(path: Path) -> Setup:
     text = read_text(path)
@@ -17,12 +22,13 @@ def read_setup(path: Path) -> Setup:
     return parse(text)
 
 
-def _commands(lines: list[tuple[str, str]]) -> tuple[dict[str, list[list[float]]], dict[str, list[float]]]:
+def _commands(
+    lines: list[tuple[str, str]], separator: str | None = None
+) -> tuple[dict[str, list[list[float]]], dict[str, list[float]]]:
     """The numbers of every use of each command, and of its last use, which is the one that holds."""
     every = defaultdict(list)
     for name, arguments in lines:
-        if re.fullmatch(r"[-+.,\deE\s]*", arguments):
-            every[name].append([float(word) for word in arguments.replace(",", " ").split()])
+        every[name].append([float(word) for word in arguments.split(separator)])
     return dict(every), {name: uses[-1] for name, uses in every.items()}
 
 
@@ -31,7 +37,7 @@ def _chirp(values: list[float]) -> Chirp:
 
 
 def _from_cfg(text: str) -> Setup:
-    every, last = _commands(re.findall(r"^[ \t]*(\w+)[ \t]+([^%#\n]*)", text, re.MULTILINE))
+    every, last = _commands(re.findall(rf"^[ \t]*({_CFG_COMMANDS})\b([^%#/\n]*)", text, re.MULTILINE))
     if last.get("dfeDataOutputMode", [1])[0] != 1 or any(last.get("bpmCfg", [])[1:2]):
         raise InputError(
             "it uses subframes, a continuous wave or phase-coded transmitters, which echotrack cannot process."
@@ -65,7 +71,7 @@ def _from_cfg(text: str) -> Setup:
 
 def _from_log(text: str) -> Setup:
     """The log has the device's own units: steps of its synthesiser, 10 ns, and 5 ns for the frame's period."""
-    every, last = _commands(re.findall(r"API:(\w+),(.*)", text))
+    every, last = _commands(re.findall(r"API:((?:Channel|AdcOut|DataFmt|Profile|Chirp|Frame)Config),(.*),", text), ",")
     hertz = (2.7e9 if re.search(r"select_chip_version,\w*6[48]43", text) else 3.6e9) / 2**26
     profiles = {
         int(v[0]): Profile(
