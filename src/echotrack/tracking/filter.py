@@ -134,7 +134,7 @@ def _run(
             exclude(tracks, count, s, pairs, first, verdicts)
         log_sum += _associate(tracks, scans, scan, model, pairs, first, miss, verdicts)
         stages.update(axes, tracks, count, scans, context, scan, sensor, model, pairs, first, miss)
-        count = stages.give_birth(axes, tracks, count, scans, context, scan, sensor, model, verdicts)
+        count = stages.give_birth(axes, tracks, count, scans, context, scan, sensor, model, unseen[s], verdicts)
         rows = stages.record(axes, tracks, count, scan, model, pairs, first, verdicts, history, rows, least)
         count = stages.prune(axes, tracks, count, model)
         unseen[s] *= 1 - sensor.pd

@@ -21,6 +21,7 @@ from echotrack.tracking.state import CONFIRMED, STEADY, History, Integers
 
 MEMORY = 3000  # detections, or EXCERPT_PERIODS periods if those hold more
 GROWTH = 1.3  # of the number of detections, from one learning to the next
+SOON = 10  # scans
 CROWD = 20  # detections at one time
 LONGEST_WAIT = 10  # memories, from one learning to the next
 
@@ -210,7 +211,9 @@ class Stream:
         fresh.unclaimed[rows], fresh.clutter[rows] = run.verdicts.unclaimed / run.verdicts.total, run.verdicts.clutter
 
         history = run.history
-        existence = history.existence[:, STEADY] * history.in_view
+        # An object that is out of view counts as far as it is likely to be seen again soon.
+        lost = (1 - history.in_view) * (1 - self.parameters["reappearing"].min()) ** SOON
+        existence = history.existence[:, STEADY] * (1 - lost)
         reported = existence > CONFIRMED
         number = np.append(self._number(run, reported), 0)
         fresh.track[rows] = number[output.owners(run, reported)]

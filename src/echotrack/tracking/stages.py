@@ -196,10 +196,13 @@ def give_birth(
     scan: int,
     sensor: Sensor,
     model: Model,
+    unseen: float,
     verdicts: Verdicts,
 ) -> int:
     """Add a track for each detection that may be a new object, with its index as the serial. Returns the count."""
     d = len(axes)
+    # What was there from the start has lasted, so it is taken to be steady.
+    fresh = sensor.birth_density / (sensor.birth_density + unseen * sensor.population_density)
     for j in range(scans.first[scan], scans.first[scan + 1]):
         verdicts.clutter[j] /= verdicts.total[j]
         # Each of a new object's echoes starts a track, and only one of those is real.
@@ -211,7 +214,7 @@ def give_birth(
         tracks.inflation[i], tracks.loudness[i] = 1.0, context.loudness[j]
         tracks.crowding[i] = _crowding(scans, context, j, model)
         for kind in range(KINDS):
-            tracks.existence[i, kind] = existence * model.kind_share[kind]
+            tracks.existence[i, kind] = existence * (fresh * model.kind_share[kind] + (1 - fresh) * (kind == STEADY))
         for s in range(tracks.in_view.shape[1]):
             tracks.in_view[i, s] = 1.0 if s == scans.sensor[scan] else 0.5
         total, distance = 0.0, 0.0
