@@ -17,12 +17,12 @@ SETTINGS = ROOT / "examples" / "settings"
 
 def rows() -> Iterator[Row]:
     if DATA.is_dir():
-        yield from _ti()
-        yield _walk()
-        yield from _radiate()
+        yield from ti()
+        yield walk()
+        yield from radiate()
 
 
-def _ti() -> Iterator[Row]:
+def ti() -> Iterator[Row]:
     movers, street = (
         et.process(DATA / "ti" / name, tracking=False, settings=SETTINGS / settings).detections
         for name, settings in (("two_movers.npy", "ti-two-movers.toml"), ("street.mat", "ti-street.toml"))
@@ -36,7 +36,7 @@ def _ti() -> Iterator[Row]:
     )
 
 
-def _walk() -> Row:
+def walk() -> Row:
     """The walker is at about 3 m in frame 170, and at 0.5 m in frame 220."""
     result = et.process(DATA / "infineon" / "walk")
     times, places = result.sweep.times[[130, 170, 220]], np.array([1.4, 3.0, 0.5])
@@ -51,7 +51,7 @@ def _walk() -> Row:
     )
 
 
-def _radiate() -> Iterator[Row]:
+def radiate() -> Iterator[Row]:
     """The labels are boxes in a picture of 1152 × 1152 cells around the radar. Their small rotation is ignored."""
     result = et.process(DATA / "radiate", settings=SETTINGS / "radiate.toml")
     times = result.sweep.times

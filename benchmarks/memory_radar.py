@@ -24,7 +24,8 @@ def rows() -> Iterator[Row]:
         with tempfile.TemporaryDirectory() as name:
             arguments = [sys.executable, "-m", "echotrack", *write(Path(name)), "-o", f"{name}/out"]
             start = time.perf_counter()
-            _, status, usage = os.wait4(os.posix_spawn(sys.executable, arguments, os.environ), 0)
+            quiet = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
+            _, status, usage = os.wait4(os.posix_spawn(sys.executable, arguments, os.environ, file_actions=quiet), 0)
             assert status == 0
             peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
             yield Row(

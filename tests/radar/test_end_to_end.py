@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import echotrack as et
+from benchmarks import accuracy_radar
 from tests.radar import files
 from tests.radar.scenes import Target, beat
 
@@ -45,3 +46,7 @@ def test_the_ti_street_has_its_echo_and_its_car(recordings):
     car = found[found.range_m > 6].nlargest(1, "snr_db").iloc[0]
     assert 17.6 < car.range_m < 20
     assert car.range_rate_mps == pytest.approx(-6.4, abs=0.2)  # Its parts span −6.5 to −5.9 m/s.
+
+
+def test_the_walker_and_the_labelled_vehicles_are_each_followed_by_one_track(recordings):
+    assert [row.met for row in (accuracy_radar.walk(), *accuracy_radar.radiate())] == [True] * 3
