@@ -116,7 +116,16 @@ def _smoothly(detections: Detections, reader: Reader) -> tuple[list[output.Colum
     time = times[history.scan]
     if timing.window:
         advance((0,) * len(reader.axes), history, time - scene.scans.time[history.scan])
-    table = output.track_columns(history, time, row_number[shown], existence[shown], reader, parameters, detections)
+    table = output.track_columns(
+        history,
+        time,
+        row_number[shown],
+        existence[shown],
+        reader,
+        parameters,
+        output.fast_speed(history.mean),
+        detections,
+    )
     return [table], number, as_settings(parameters, given)
 
 

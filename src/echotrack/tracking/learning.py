@@ -29,7 +29,7 @@ SEARCHED = (
     "tail", "extra_echoes", "extent", "agile_sigma_ratio", "sigma_azimuth_deg", "sigma_elevation_deg", "agile_share",
     "strength_memory", "death", "brief_ratio", "flicker_ratio", "hiding", "reappearing", "mode_switching",
 )  # fmt: skip
-OPTIONAL = ("flicker_ratio", "brief_ratio", "strength_memory", "tail", "hiding", "extra_echoes")
+OPTIONAL = ("flicker_ratio", "brief_ratio", "strength_memory", "tail", "extra_echoes")
 # Parameters that do nothing while another is zero.
 DEPENDS = {
     "agile_sigma_ratio": "agile_share",

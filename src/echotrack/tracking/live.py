@@ -22,7 +22,7 @@ from echotrack.tracking.state import CONFIRMED, STEADY, History, Integers
 MEMORY = 3000  # detections, or EXCERPT_PERIODS periods if those hold more
 GROWTH = 1.3  # of the number of detections, from one learning to the next
 SOON = 10  # scans
-CROWD = 20  # detections at one time
+CROWD, PATIENCE = 50, 40  # detections in a scan, and scans
 LONGEST_WAIT = 10  # memories, from one learning to the next
 
 
@@ -74,6 +74,7 @@ class Stream:
         self.filter = Filter(len(reader.axes), 1)
         self.numbers = np.zeros(0, np.int64)  # of the filter's tracks: 0 until they are reported
         self.last_number = 0
+        self.fast = 0.0  # the speed of the faster objects
         self.done = 0  # the serial of the first detection that the filter has not had
         self.due = 0  # the serial of the detection at which to learn again
         self.origin, self.windows = 0.0, 0  # Windows are counted from the origin.
@@ -123,49 +124,46 @@ class Stream:
 
     def _learn(self) -> None:
         """Learn from the memory. While that still reaches back to the start, go through it again with the result."""
-        memory = self.memory
+        memory, before = self.memory, self.scene
         assert memory is not None
         sensors, count = max(int(memory.sensor.max()) + 1, len(self.filter.unseen)), int(memory.serial[-1]) + 1
-        if memory.arrival[0] == memory.arrival[-1] and self.scene is None:
-            self.due = count
+        self.due = count
+        if before is None and (memory.arrival[0] == memory.arrival[-1] or not memory.found.any()):
             return
         given = given_parameters(self.options, self.reader, sensors)
-        searching = not all(name in given for name in MAIN)
-        self.due = min(math.ceil(count * (GROWTH if searching else 2)), count + LONGEST_WAIT * len(memory.time))
         timing = find_timing(memory, sensors, given.get("period"))
-        if timing is None or not memory.found.any():
-            if self.scene is None or self.scene.sensors == sensors:
-                self.due = count
+        if timing is None:
+            if before is None:
                 return
-            timing = Timing(np.resize(self.scene.timing.period, sensors), self.scene.timing.window)
+            timing = Timing(np.resize(before.timing.period, sensors), before.timing.window)
 
-        before, young = self.scene, memory.serial[0] == 0
-        if before is None or not before.timing.window:
-            self.origin = memory.arrival[self.done - memory.serial[0]]
-        else:
-            self.origin += self.windows * before.timing.window
+        window = before.timing.window if before else 0.0
+        self.origin = self.origin + self.windows * window if window else memory.arrival[self.done - memory.serial[0]]
         self.windows = 0
         self.scene = scene = Scene(memory, timing, self.options, given.get("clutter_patchiness"))
-        if not searching and not scene.worth_surveying(scene.patchiness) and count > CROWD * len(scene.scans.time):
-            self.due = count + LONGEST_WAIT * MEMORY  # The scans are plain to see, and there is nothing else to find.
-        if searching:
-            settled = before is not None and before.sensors == sensors and not young
-            self.parameters = learn(memory, scene, given, self.parameters if settled else None)
-        else:
-            self.parameters = starting_parameters(given, timing, scene.scale, scene.density)
-        self.learnt = as_settings(self.parameters, given)
         self.filter.add_sensors(sensors)
-        retimed = before is None or bool(before.timing.window) != bool(timing.window)
-        if young and (searching or retimed):
+        known = all(name in given for name in MAIN)
+        self.due = min(math.ceil(count * (2 if known else GROWTH)), count + LONGEST_WAIT * len(memory.time))
+
+        # With the main parameters given, first guesses serve a crowded scene for a while, and cost next to nothing.
+        young, each_scan = memory.serial[0] == 0, len(memory.time) / len(scene.scans.time)
+        guessing = known and each_scan > CROWD and count < PATIENCE * each_scan
+        if guessing:
+            self.parameters = starting_parameters(given, timing, scene.scale, scene.density)
+            self.due = self.due if scene.worth_surveying(scene.patchiness) else math.ceil(1.1 * PATIENCE * each_scan)
+        else:
+            settled = before is not None and before.sensors == sensors and not young and not known
+            self.parameters = learn(memory, scene, given, self.parameters if settled else None)
+        if young and not (guessing and before):
             scene.settle(self.parameters)
-            memory.unclaimed[scene.rows], memory.clutter[scene.rows] = (
-                scene.detections.unclaimed,
-                scene.detections.clutter,
-            )
+            memory.unclaimed[scene.rows] = scene.detections.unclaimed
+            memory.clutter[scene.rows] = scene.detections.clutter
             self._replay(memory.take(slice(self.done)))
-        elif searching:
+        elif not guessing:
             scene.survey(self.parameters["clutter_patchiness"])
-        self.model = scene.model(self.parameters)
+        self.model, self.learnt = scene.model(self.parameters), as_settings(self.parameters, given)
+        tracks, alive = self.filter.tracks, self.filter.count
+        self.fast = output.fast_speed(tracks.mean[:alive, 0][tracks.existence[:alive, STEADY] > CONFIRMED])
 
     def _replay(self, past: Detections) -> None:
         """Filter the past anew. Each track takes the number that its latest numbered detection was reported with."""
@@ -226,7 +224,9 @@ class Stream:
             advance((0,) * len(self.reader.axes), history, np.full(len(shown), window / 2))
         time = scans.time[history.scan] + window / 2
         parts.append(
-            output.track_columns(history, time, number[shown], existence[shown], self.reader, self.parameters, memory)
+            output.track_columns(
+                history, time, number[shown], existence[shown], self.reader, self.parameters, self.fast, memory
+            )
         )
 
     def _number(self, run: Run, reported: np.ndarray) -> Integers:

@@ -1,6 +1,5 @@
 """From the filter's history to a table of tracks, and a track for each detection."""
 
-import math
 from itertools import combinations
 
 import numpy as np
@@ -20,8 +19,9 @@ VELOCITY = {c.X: c.VX, c.Y: c.VY, c.Z: c.VZ, c.RANGE: c.RANGE_RATE}
 TRAVELLED = 8.0
 # and its speed is this many standard deviations.
 SPEED = 2.0
-# The brightest spot of a bank creeps along it: by less than this share of the scatter in a period, and of usual speeds.
-CREEPING = 0.4
+# The brightest spot of a bank creeps along it: by under this many times the scatter in a period, and under this
+# share of the speed of the fast objects.
+CREEPING, SLUGGISH = 2.5, 0.2
 
 
 def owners(run: Run, reported: Flags) -> Integers:
@@ -47,9 +47,10 @@ def track_columns(
     existence: Floats,
     reader: Reader,
     parameters: Parameters,
+    fast: float,
     detections: Detections,
 ) -> Columns:
-    """The table's columns for these rows of a history. `detections` tell where the first sensor was."""
+    """The table's columns for these rows. `fast` is from `fast_speed`, and `detections` tell where the sensor was."""
     d, names = len(reader.axes), [*reader.axes, *map(VELOCITY.__getitem__, reader.axes)]
     mean, cov = history.mean, covariances(history.factor) * history.inflation[:, None, None]
     variance = np.einsum("rii->ri", cov)
@@ -66,11 +67,11 @@ def track_columns(
 
     table |= dict(zip(map(c.sigma, names), np.sqrt(variance.T), strict=True))
     table |= {f"cov_{names[i]}_{names[j]}": cov[:, i, j] for i, j in combinations(range(d), 2)}
-    moving = _moving(history, variance, sight, parameters) if parameters else np.empty(0, bool)
+    moving = _moving(history, variance, sight, parameters, fast) if parameters else np.empty(0, bool)
     return table | {c.EXISTENCE: existence, c.MOVING: moving}
 
 
-def _moving(history: History, variance: Floats, sight: Floats, parameters: Parameters) -> Flags:
+def _moving(history: History, variance: Floats, sight: Floats, parameters: Parameters, fast: float) -> Flags:
     """Whether each row has a speed that is no noise, in a track that has gone somewhere."""
     d, agile = sight.shape[1], parameters["agile_share"][0]
     sigma = parameters["sigma"].max() * max(parameters["agile_sigma_ratio"][0], 1.0) ** agile
@@ -78,8 +79,14 @@ def _moving(history: History, variance: Floats, sight: Floats, parameters: Param
     scatter = np.maximum(scatter, np.sqrt(variance[:, : min(d, 2)].max(axis=1)))
     speed = np.linalg.norm(history.mean[:, d:], axis=1)
     moving = (speed > SPEED * np.sqrt(variance[:, d:].mean(axis=1))) & (history.travelled > TRAVELLED * scatter)
-    usual = math.sqrt((1 - agile) * parameters["birth_speed"][0] ** 2 + agile * parameters["birth_speed"][-1] ** 2)
-    return np.asarray(moving & (speed > CREEPING * np.minimum(scatter / parameters["period"].max(), usual)))
+    creeping = speed < np.minimum(CREEPING * scatter / parameters["period"].max(), SLUGGISH * fast)
+    return np.asarray(moving & ~creeping)
+
+
+def fast_speed(mean: Floats) -> float:
+    """The speed of the faster among these states."""
+    speeds = np.sort(np.linalg.norm(mean[:, mean.shape[1] // 2 :], axis=1))
+    return float(speeds[int(0.95 * len(speeds))]) if len(speeds) else 0.0
 
 
 def covariances(factor: Floats) -> Floats:
@@ -94,7 +101,7 @@ def as_table(parts: list[Columns], reader: Reader) -> pd.DataFrame:
     if not parts:
         d, nothing = len(reader.axes), np.empty(0)
         detections = reader.read(pd.DataFrame({c.TIME: nothing}))[0]
-        parts = [track_columns(History.empty(d), nothing, np.empty(0, np.int64), nothing, reader, {}, detections)]
+        parts = [track_columns(History.empty(d), nothing, np.empty(0, np.int64), nothing, reader, {}, 0.0, detections)]
     table = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
     order = np.lexsort((table[c.TRACK], table[c.TIME]))
     order = order[table[c.MOVING][order]] if reader.options.moving_only else order

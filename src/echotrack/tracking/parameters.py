@@ -92,6 +92,8 @@ def starting_parameters(given: Parameters, timing: Timing, scale: Scale, density
     period, each = timing.period.min(), np.ones(len(timing.period))
     steps = scale.near * np.array([1.0, 3.0])[: len(given.get("process_noise", range(MODES)))]
     exclusion = min(scale.resolution.max(), 25 * scale.near)
+    # Part of a step is noise.
+    strides = np.sqrt(np.maximum(steps**2 - 2 * given.get("sigma", 0 * each).min() ** 2, steps**2 / 4))
     start = {
         "period": timing.period,
         "sigma": scale.near / 3 * each,
@@ -107,7 +109,7 @@ def starting_parameters(given: Parameters, timing: Timing, scale: Scale, density
         "clutter_patchiness": 0 * each,
         "birth_density": density / 40,
         "process_noise": (steps / 10) ** 2 / period**3,
-        "birth_speed": steps / period,
+        "birth_speed": strides / period,
         "agile_share": 0.3,
         "agile_sigma_ratio": 2.0,
         "mode_switching": 0.05,

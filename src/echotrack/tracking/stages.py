@@ -26,7 +26,7 @@ from echotrack.tracking.state import (
 )
 
 BRIEF_SURVIVAL = 0.75  # in a period, on top of that of the other kinds
-RELAXATION = 0.9  # the power that draws a track's inflation back to 1 at each detection
+RELAXATION = 0.97  # the power that draws a track's inflation back to 1 at each detection
 LOUDNESS_GAIN = 0.3
 # A part of a mixture with a smaller share than this is left out of its moments.
 SLIGHT = 2e-3
