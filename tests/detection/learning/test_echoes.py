@@ -46,6 +46,14 @@ def test_a_target_at_one_range_in_every_row_is_found(column, wrap, rng):
     assert et.detect(power, 1e-4, wrap=wrap).mask[:, column].mean() > 0.99
 
 
+@pytest.mark.parametrize("looks", [1, 8])
+@pytest.mark.parametrize("wrap", [False, PLANE])
+def test_a_fluctuating_target_at_one_range_is_no_ridge(looks, wrap, rng):
+    power = scenes.looks(looks, rng, (4096, 256))
+    power[:, 100] += 1000 * scenes.noise(rng, 4096)
+    assert et.detect(power, 1e-4, wrap=wrap).mask[:, 100].mean() > 0.95
+
+
 def test_a_ship_that_is_large_against_its_chip_is_found(rng):
     ship = np.zeros((33, 33))
     ship[9:24, 15:18] = 300

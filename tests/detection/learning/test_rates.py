@@ -128,6 +128,26 @@ def test_a_ridge_may_share_its_texture_across_doppler_and_along_range(wrap, rng)
     assert_rate(et.Detector(1e-3, wrap=wrap).fit(frames(20)).mask(frames(40))[:, 30:35], 2, 1e-3)
 
 
+def test_a_ridge_may_fade_with_range(rng):
+    def frames(count):
+        power = scenes.noise(rng, (count, 64, 256))
+        power[:, 30:33] *= 1 + np.logspace(3, -1, 256) * scenes.looks(2, rng, (count, 3, 256))
+        return power
+
+    assert_rate(et.Detector(1e-3, wrap=(True, False)).fit(frames(20)).mask(frames(100))[:, 30:33], 2, 1e-3)
+
+
+def test_a_window_along_doppler_may_cross_a_spiky_ridge(rng):
+    seen, fresh = (scenes.with_ridge(rng, (count, 64, 512)).swapaxes(1, 2) for count in (20, 40))
+    assert_rate(et.Detector(1e-3).fit(seen).mask(fresh)[..., 30:35], 2, 1e-3)
+
+
+@pytest.mark.parametrize(("share", "gain"), [(0.01, 5), (0.05, 8), (0.1, 10)])
+def test_weak_and_common_spikes_are_clutter(share, gain, rng):
+    seen, fresh = scenes.noise(rng, (2, *SHAPE)) * np.where(rng.random((2, *SHAPE)) < share, gain, 1)
+    assert_rate(et.Detector(1e-3).fit(seen).mask(fresh), 1.3, 1e-3)
+
+
 def test_regions_of_any_shape_may_be_given(rng):
     rows, columns = np.indices(SHAPE)
     sea = (rows // 40 + columns // 300) % 2 == 0

@@ -92,5 +92,5 @@ def _quantiles(histogram: Histogram, tail: Tail, zeros: float) -> NDArray[np.flo
     else:
         log_ratio = tail.median + tail.width * np.log(np.log(shares) / math.log(0.5))
     fitted = shares < 0.1
-    log_ratio[fitted] = np.maximum.accumulate(tail.predictive(-special.ndtri(shares[fitted])))
+    log_ratio[fitted] = tail.predictive(-special.ndtri(shares[fitted]))
     return np.minimum.accumulate(log_ratio[::-1])[::-1]  # Where the two overlap, the tail has the last word.

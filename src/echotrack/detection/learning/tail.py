@@ -3,6 +3,7 @@
 Above its median, the log ratio z (in widths) is given a hazard that starts at `a`, grows as exp(c z), and levels
 off at a / ξ. This Burr law is exact for noise, Weibull and Pareto clutter and for cell averaging, and it is close
 for the rest. Targets are a ladder of humps with weights of zero or more, admitted only where they explain enough.
+Humps that are too weak and too common for targets are the clutter's own spikes, and go back into its law.
 """
 
 from dataclasses import dataclass
@@ -37,9 +38,16 @@ class Ladder(NamedTuple):
     foot: float  # the share of the clutter that is above the weakest
     penalty: float  # the deviance that it must explain
 
+    def beyond(self, log_ratio: Array, rungs: Array) -> Array:
+        """(ratios, rungs): the chance that a target whose mean is on the rung exceeds the log ratio."""
+        return np.asarray(special.gammaincc(self.steadiness, self.steadiness * np.exp(log_ratio[:, None] - rungs)))
 
-LADDERS = [Ladder(1, 1e-4, 8), Ladder(16, 1e-4, 16), Ladder(1, 3e-3, 20)]
+
+FLUCTUATING = Ladder(1, 1e-4, 8)
+LADDERS = [FLUCTUATING, Ladder(16, 1e-4, 16), Ladder(1, 3e-3, 20)]
 RUNG = 0.7  # 3 dB
+# Humps at the threshold for 1e-4 are spikes if they fill this share of the cells. Twice as strong takes four times it.
+COMMON = 0.015
 
 
 class Tail(NamedTuple):
@@ -50,9 +58,21 @@ class Tail(NamedTuple):
     parameters: Array
     covariance: Array
     target_share: float
+    rungs: Array
+    spikes: Array  # the share of the cells on each rung
 
     def predictive(self, scores: Array) -> Array:
-        """The log ratios at these rising normal scores, each raised by the doubt about it."""
+        """The log ratios of the clutter at these rising normal scores."""
+        smooth = np.maximum.accumulate(self._smooth(scores))
+        if not self.spikes.any():
+            return smooth
+        grid = np.linspace(smooth[0], max(smooth[-1], self.rungs[-1]) + 4, 1000)
+        above = special.ndtr(-np.interp(grid, smooth, scores, right=np.inf))
+        above += FLUCTUATING.beyond(grid, self.rungs) @ self.spikes
+        return np.interp(scores, -special.ndtri(above.clip(1e-300, 0.5)), grid)
+
+    def _smooth(self, scores: Array) -> Array:
+        """The same without the spikes, each raised by the doubt about it."""
         eased = scores - EASING * np.maximum(scores - EASED_FROM, 0)
         nudged = _quantile(special.log_ndtr(-eased), self.parameters + NUDGES)
         gradient = (nudged[1:] - nudged[0]) / NUDGE
@@ -82,6 +102,7 @@ def fit_tail(histogram: Histogram, clumping: float, references: float) -> Tail:
     )
 
     best = evidence.fit(evidence.noise, np.zeros((len(edges), 0)))
+    kind, rungs = FLUCTUATING, np.zeros(0)
     for ladder in LADDERS:
         if best.cost < ladder.penalty:
             continue
@@ -89,12 +110,26 @@ def fit_tail(histogram: Histogram, clumping: float, references: float) -> Tail:
         parameters, highest = evidence.noise, histogram.exceeded_by(0.02)
         for ceiling in (highest, np.inf, np.inf):
             foot = min(median + width * _quantile(np.log([ladder.foot]), parameters)[0], ceiling)
-            rungs = np.arange(foot, max(foot, edges[-1]) + RUNG, RUNG)
-            beyond = special.gammaincc(ladder.steadiness, ladder.steadiness * np.exp(edges[:, None] - rungs))
-            fit = evidence.fit(parameters, -np.diff(beyond, axis=0, append=0))
+            tried = np.arange(foot, max(foot, edges[-1]) + RUNG, RUNG)
+            fit = evidence.fit(parameters, -np.diff(ladder.beyond(edges, tried), axis=0, append=0))
             parameters = fit.parameters
-        best = min(best, fit._replace(cost=fit.cost + ladder.penalty), key=lambda fit: fit.cost)
-    return Tail(median, width, best.parameters, evidence.covariance(best), best.targets.sum() / max(independent, 1))
+        if fit.cost + ladder.penalty < best.cost:
+            best, kind, rungs = fit._replace(cost=fit.cost + ladder.penalty), ladder, tried
+
+    shares = best.targets / max(independent, 1)
+    threshold = median + width * _quantile(np.log([1e-4]), best.parameters)[0]
+    spikes = _spikes(shares, rungs - threshold) if kind.steadiness == 1 else np.zeros_like(shares)
+    return Tail(median, width, best.parameters, evidence.covariance(best), (shares - spikes).sum(), rungs, spikes)
+
+
+def _spikes(shares: Array, heights: Array) -> Array:
+    """Those of the shares of the cells, at these log ratios over the threshold, that are clutter."""
+    if not shares.any():
+        return shares
+    # Nine tenths lie up to some rung. Strong targets above the next one do not hide the spikes below.
+    usual = heights < heights[np.argmax(shares.cumsum() > 0.9 * shares.sum())] + 1.5 * RUNG
+    strength = np.average(np.exp(heights[usual]), weights=shares[usual])
+    return np.where(usual & (shares[usual].sum() > COMMON * strength**2), shares, 0)
 
 
 def _noise(width: float, references: float) -> Array:
