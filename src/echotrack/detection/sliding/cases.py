@@ -24,13 +24,15 @@ class Cases:
 
     def __init__(self, layout: Layout, cells: Array, halves: bool, labels: Array | None, kept: bool = False) -> None:
         """Unless it is to be `kept`, it lives in this thread's scratch arrays."""
-        self.layout, self.labels = layout, labels
-        self._array = (lambda name, size, dtype: np.empty(size, dtype)) if kept else scratch
+        self.layout, self.labels, self._kept = layout, labels, kept
         self._spread: dict[str, tuple[object, Array]] = {}
         present = scratch("addends", layout.room, cells.dtype)
         kernels.addends(cells, True, present)
         self.count = self._count("count", present, layout.window.boxes)
         self.leading = self._count("leading", present, layout.window.halves[0]) if halves else None
+
+    def _array(self, name: str, size: int, dtype: DTypeLike) -> Array:
+        return np.empty(size, dtype) if self._kept else scratch(name, size, dtype)
 
     def _count(self, name: str, present: Array, boxes: tuple[Box, ...]) -> Array:
         padded = self._array(name, self.layout.size, present.dtype)
@@ -45,7 +47,7 @@ class Cases:
         layout, counts = self.layout, self.layout.window.size + 1
         halves = 1 if self.leading is None else counts // 2 + 1
         regions = 1 if self.labels is None else int(self.labels.max()) + 1
-        codes = self._array("codes", layout.windows, np.intp)
+        codes = scratch("codes", layout.windows, np.intp)
         codes[...] = self.count
         if self.leading is not None:
             codes += self.leading.astype(np.intp) * counts
@@ -54,7 +56,8 @@ class Cases:
         most = min(counts * halves * regions, layout.windows)
         found = np.empty(most, np.intp)
         found = found[: kernels.factorize(codes, 2 << most.bit_length(), found)]
-        return [_decode(code, counts, halves) for code in found.tolist()], codes
+        places = codes.astype(np.min_scalar_type(len(found))) if self._kept else codes
+        return [_decode(code, counts, halves) for code in found.tolist()], places
 
     def spread(self, name: str, value: Callable[[Case], float], dtype: DTypeLike) -> Array:
         """Each window's `value(case)`. The last one of each name is remembered."""

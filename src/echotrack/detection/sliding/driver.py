@@ -1,5 +1,6 @@
 """The one driver: it slides a rule over an array, tile by tile, on the pool of threads."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -11,7 +12,7 @@ from echotrack.detection.power import Array, precision, threshold_on_scale
 from echotrack.detection.sliding import tiles
 from echotrack.detection.sliding.patch import Patch
 from echotrack.detection.sliding.rules import Rule
-from echotrack.detection.sliding.tiles import Margins, Slices
+from echotrack.detection.sliding.tiles import Margins, Slices, Tile
 from echotrack.detection.statistics import Mean, Statistic
 from echotrack.detection.window import Window
 
@@ -66,7 +67,8 @@ def slide(rule: Rule, result: str, values: Array, labels: Array | None, margins:
         else:
             out[core] = crop(rule.log_p(patch))
 
-    _each_patch(fill, values, margins, rule.window, rule.scale, rule.statistic, rule.skip_zeros, labels)
+    cut = _tiles_for_threads(values.shape, rule.window, margins)
+    _each_patch(fill, values, cut, rule.scale, rule.statistic, rule.skip_zeros, labels)
     return out
 
 
@@ -83,7 +85,8 @@ def find(rule: Rule, values: Array, labels: Array | None, margins: Margins) -> F
             rule.log_p(patch, windows),
         ).moved(patch.tile.core)
 
-    parts = _each_patch(hits, values, margins, rule.window, rule.scale, rule.statistic, rule.skip_zeros, labels)
+    cut = tiles.tiles(values.shape, rule.window, tiles.TILE_CELLS, margins)
+    parts = _each_patch(hits, values, cut, rule.scale, rule.statistic, rule.skip_zeros, labels)
     return Found.joined(parts, values.shape)
 
 
@@ -95,15 +98,19 @@ def level(power: Array, window: Window, statistic: Statistic, skip_zeros: bool =
         levels[patch.tile.core] = patch.layout.crop(patch.level())
         counts[patch.tile.core] = patch.layout.crop(patch.cases.count)
 
-    _each_patch(fill, power, None, window, "power", statistic, skip_zeros, None)
+    _each_patch(fill, power, tiles.tiles(power.shape, window, tiles.TILE_CELLS), "power", statistic, skip_zeros, None)
     if isinstance(statistic, Mean):
         with np.errstate(invalid="ignore"):
             levels /= counts
     return levels, counts
 
 
-def _each_patch(
-    work: Callable[[Patch], Any], values: Array, margins: Margins | None, window: Window, *settings: Any
-) -> list[Any]:
-    cut = tiles.tiles(values.shape, window, tiles.TILE_CELLS, margins)
+def _tiles_for_threads(shape: tuple[int, ...], window: Window, margins: Margins | None) -> list[Tile]:
+    """Small tiles suit the cache, but threads wait for the interpreter between tiles, so they get larger ones."""
+    count = threads.thread_count()
+    cells = min(math.prod(shape) // count, 8 * tiles.TILE_CELLS) if count > 1 else 0
+    return tiles.tiles(shape, window, max(cells, tiles.TILE_CELLS), margins)
+
+
+def _each_patch(work: Callable[[Patch], Any], values: Array, cut: list[Tile], *settings: Any) -> list[Any]:
     return threads.spread(lambda tile: work(Patch(values, tile, *settings)), cut)
