@@ -19,7 +19,7 @@ def polar(table):
 def test_each_association_follows_objects_through_clutter(association):
     result = track(with_clutter(lines(*THREE, pd_=0.9), 10, -400, 400), association=association)
     assert purity(result) > 0.9
-    assert result.tracks.track.nunique() == 3
+    assert result.detections.track[result.detections.target.isna()].notna().mean() < 0.02
     assert error(result) < 0.8
 
 

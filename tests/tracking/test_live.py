@@ -65,3 +65,16 @@ def test_the_first_scan_gives_no_rows_but_all_the_columns():
 def test_options_are_checked():
     with pytest.raises(InputError, match="sigma"):
         Tracker(sigma=-1)
+
+
+def test_radars_without_sites_are_refused():
+    tracker, scan = Tracker(), pd.DataFrame({"time": [0.0], "range_m": 900, "azimuth_deg": 10})
+    tracker.step(scan.assign(sensor="a"))
+    with pytest.raises(InputError, match="sensor_x"):
+        tracker.step(scan.assign(time=1, sensor="b"))
+
+
+def test_a_crowded_scene_with_given_parameters_learns_the_rest_in_time():
+    table = standard_scene(40, scans=50)[0]
+    early, late = (track(part, causal=True, **TRUE).learnt for part in (table[table.time < 10], table))
+    assert abs(late["birth_speed"] - 10) < 3 < abs(early["birth_speed"] - 10)

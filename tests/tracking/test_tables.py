@@ -7,7 +7,7 @@ import pytest
 from echotrack.errors import InputError
 from echotrack.tracking import filter as pmb
 from echotrack.tracking import scans, scene
-from tests.tracking.scenes import lines, purity, track
+from tests.tracking.scenes import lines, purity, track, with_clutter
 
 TWO = lines([[0, 0], [100, 0]], [[0, 3], [2, 2]], scans=15)
 both_ways = pytest.mark.parametrize("causal", [False, True])
@@ -98,3 +98,10 @@ def test_too_many_pairs_are_refused(monkeypatch):
     heap = lines(np.zeros((200, 2)), np.zeros((200, 2)), scans=3)
     with pytest.raises(pmb.CrowdedError, match="1,000 pairs"):
         track(heap, sigma=1, process_noise=1e-3, pd=0.9, clutter_density=0, birth_density=1e-3)
+
+
+@both_ways
+def test_one_wild_position_changes_nothing_else(causal):
+    table = with_clutter(lines([[0, 0], [100, 0]], [[0, 3], [2, 2]]), 3, -300, 300)
+    stray = pd.concat([table, pd.DataFrame({"time": [4.0], "x": 1e11, "y": 0})], ignore_index=True)
+    assert track(stray, causal=causal).tracks.track.nunique() <= track(table, causal=causal).tracks.track.nunique() + 1

@@ -32,8 +32,7 @@ class Survey:
     ) -> None:
         self.step, self.max_range_rate = step, max_range_rate
         offset = detections.position - detections.place
-        spans = [np.fmax.reduce(axis, initial=-np.inf) - np.fmin.reduce(axis, initial=np.inf) for axis in offset.T]
-        sides = np.maximum(spans, 10 * step)
+        sides = np.maximum([_span(axis, step) for axis in offset.T], 10 * step)
         self.area, self.height = float(sides[:2].prod()), float(sides[2:].prod())
         self.volume = self.area * self.height
 
@@ -48,10 +47,8 @@ class Survey:
             self.patchiness = _best_share(self._map(points)) if patchiness is None else patchiness
 
         self._strength_edges, bins, known = _bins(detections.strength)
-        objects, clutter = (
-            (counts := np.bincount(bins, weights[known], len(self._strength_edges) + 1) + 1.0) / counts.sum()
-            for weights in (1 - detections.clutter, detections.clutter)
-        )
+        size, as_clutter = len(self._strength_edges) + 1, detections.clutter[known]
+        objects, clutter = _shares(bins, 1 - as_clutter, np.ones(size)), _shares(bins, as_clutter, np.ones(size))
         self._evidence = LEAST_EVIDENCE + (1 - LEAST_EVIDENCE) * objects / clutter
         scores = ndtri(np.cumsum(objects) - objects / 2)
         # A few bins cannot stand for a normal law.
@@ -61,9 +58,8 @@ class Survey:
         self._rate_edges, bins, known = _bins(rates)
         limit = max_range_rate if max_range_rate < math.inf else np.abs(rates[known]).max(initial=0) + step / period
         widths = np.maximum(np.diff([-limit, *self._rate_edges, limit]), 1e-3 * limit)
-        counts = np.bincount(bins, detections.clutter[known], len(widths))
-        counts = counts + (BINS + 0.1 * counts.sum()) * widths / widths.sum()
-        self._rate_density = counts / counts.sum() / widths
+        as_clutter = detections.clutter[known]
+        self._rate_density = _shares(bins, as_clutter, (BINS + 0.1 * as_clutter.sum()) * widths / widths.sum()) / widths
 
     def crowding(self, offset: Floats) -> Floats:
         """The density of clutter at these places, over its mean."""
@@ -94,11 +90,27 @@ class Survey:
         return np.asarray((NEIGHBOURS - 1) / self._tree.n * self.area / ball)
 
 
+def _span(values: Floats, step: float) -> float:
+    """From the least to the greatest, without any that are wildly far from the rest."""
+    values = np.sort(values[~np.isnan(values)])
+    if not len(values):
+        return 0.0
+    low, high = values[len(values) // 10], values[-1 - len(values) // 10]
+    reach = 100 * (high - low) + 1e4 * step
+    return float(np.ptp(values[(values >= low - reach) & (values <= high + reach)]))
+
+
 def _best_share(ratios: Floats) -> float:
     """The likeliest share of a density in a mixture with the even one, given their ratios at a sample."""
     shares = np.linspace(0, MOST_PATCHINESS, 20)
     gains = np.log1p(shares[:, None] * (ratios - 1)).sum(axis=1)
     return round(float(shares[gains.argmax()]), 2) if gains.max() > WORTHWHILE else 0.0
+
+
+def _shares(bins: np.ndarray, weights: Floats, prior: Floats) -> Floats:
+    """Each bin's share of the weight, with prior counts added."""
+    counts = np.bincount(bins, weights, len(prior)) + prior
+    return np.asarray(counts / counts.sum())
 
 
 def _bins(values: Floats) -> tuple[Floats, np.ndarray, np.ndarray]:

@@ -143,7 +143,7 @@ class Reader:
         if len(self.sensors) + len(new) > MOST_SENSORS:
             raise InputError(f"the column sensor names more than {MOST_SENSORS} sensors")
         self.sensors += new
-        return np.array([self.sensors.index(name) for name in names], np.int64)[codes]
+        return np.asarray(np.array([self.sensors.index(name) for name in names], np.int64)[codes])
 
     def _follow_platforms(self, time: Floats, sensor: Integers, site: Floats) -> tuple[Floats, Floats]:
         """Each row's latest known place of its sensor, and the velocity that took it there (NaN at first)."""
@@ -191,7 +191,7 @@ def _numbers(table: pd.DataFrame, name: str) -> Floats:
 def _names(column: "pd.Series") -> np.ndarray:
     """Text, empty where missing, and the same for 7 as for the 7.0 that a column with gaps holds."""
     codes, values = pd.factorize(column)
-    return np.array([str(value).strip().removesuffix(".0") for value in values] + [""], object)[codes]
+    return np.asarray(np.array([str(value).strip().removesuffix(".0") for value in values] + [""], object)[codes])
 
 
 def _constant(values: np.ndarray) -> bool:
@@ -200,11 +200,14 @@ def _constant(values: np.ndarray) -> bool:
 
 def _sort(keys: list[np.ndarray]) -> tuple[Integers, Flags]:
     """The order by one key after another, and which of the sorted rows differ from the one before."""
-    order = np.lexsort(keys[::-1])
-    distinct = np.arange(len(order)) == 0
-    for key in keys:
-        key = key[order]
-        distinct[1:] |= (key[1:] != key[:-1]) & ~(np.isnan(key[1:]) & np.isnan(key[:-1]))
+    for used in (keys[:2], keys):  # The first two nearly always settle it.
+        order = np.lexsort(used[::-1])
+        distinct = np.arange(len(order)) == 0
+        for key in used:
+            key = key[order]
+            distinct[1:] |= (key[1:] != key[:-1]) & ~(np.isnan(key[1:]) & np.isnan(key[:-1]))
+        if distinct.all():
+            break
     return order, distinct
 
 

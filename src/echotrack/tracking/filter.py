@@ -9,9 +9,10 @@ from echotrack.errors import InputError
 from echotrack.estimation.factors import arithmetic, inlined
 from echotrack.estimation.sizes import borrowed
 from echotrack.geometry import Floats
-from echotrack.tracking import association, stages
-from echotrack.tracking.gating import exclude, gate
+from echotrack.tracking import association, bookkeeping, stages
+from echotrack.tracking.gating import exclude, gate, total_existence
 from echotrack.tracking.state import (
+    CONFIRMED,
     GNN,
     JPDA,
     LONGEST_GAP,
@@ -135,8 +136,8 @@ def _run(
         log_sum += _associate(tracks, scans, scan, model, pairs, first, miss, verdicts)
         stages.update(axes, tracks, count, scans, context, scan, sensor, model, pairs, first, miss)
         count = stages.give_birth(axes, tracks, count, scans, context, scan, sensor, model, unseen[s], verdicts)
-        rows = stages.record(axes, tracks, count, scan, model, pairs, first, verdicts, history, rows, least)
-        count = stages.prune(axes, tracks, count, model)
+        rows = bookkeeping.record(axes, tracks, count, scan, model, pairs, first, verdicts, history, rows, least)
+        count = bookkeeping.prune(axes, tracks, count, model)
         unseen[s] *= 1 - sensor.pd
     return len(scans.time), count, clock, rows, log_sum, True
 
@@ -180,7 +181,7 @@ def _associate(
     if model.association == JPDA:
         bids = np.empty(len(miss))
         for i in range(len(miss)):
-            absent = 1 - (tracks.existence[i, 0] + tracks.existence[i, 1] + tracks.existence[i, 2])
-            bids[i] = miss[i] - absent if absent < 0.5 else miss[i]
+            absent = 1 - total_existence(tracks.existence, i)
+            bids[i] = miss[i] - absent if 1 - absent > CONFIRMED else miss[i]
     association.propagate_beliefs(pairs, first, bids, verdicts.unclaimed, verdicts.total)
     return association.conclude(pairs, first, miss, verdicts.unclaimed, verdicts.total)

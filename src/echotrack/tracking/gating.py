@@ -27,6 +27,7 @@ from echotrack.tracking.state import (
 # a share of the clutter's density and, until it is confirmed, a share of the density of new objects.
 GATE_LEVEL, GATE_CLUTTER, GATE_BIRTHS = 3e-6, 3e-3, 0.1
 SURE = 0.997  # Only a detection brings a probability this high.
+GLINT = 0.15  # Strong objects stay strong, but this share of their echoes have any strength.
 FLICKERING_PD = 0.3  # as a share of pd
 # The likelihood ratios of an identity that is, and is not, the track's. Identities can be garbled.
 SAME_IDENTITY, OTHER_IDENTITY = 1e2, 1e-8
@@ -164,7 +165,7 @@ def _width(level: float, tail: float) -> float:
 
 @inlined
 def _variance(axes: Axes, factor: Floats, state: int) -> float:
-    total = factor[state, state]
+    total: float = factor[state, state]
     for k in range(state + 1, 2 * len(axes)):
         total += factor[state, k] ** 2 * factor[k, k]
     return total
@@ -220,8 +221,8 @@ def _weigh(
     memory, loudness = model.strength_memory, context.loudness[j]
     surprise = loudness - memory * tracks.loudness[i]
     if weight > 0 and not math.isnan(surprise):
-        # Strong objects stay strong.
-        weight *= math.exp((loudness**2 - surprise**2 / (1 - memory**2)) / 2) / math.sqrt(1 - memory**2)
+        as_before = math.exp((loudness**2 - surprise**2 / (1 - memory**2)) / 2) / math.sqrt(1 - memory**2)
+        weight *= (1 - GLINT) * as_before + GLINT
     by_identity = 1.0
     if tracks.identity[i] != NONE and scans.identity[j] != NONE:
         by_identity = SAME_IDENTITY if tracks.identity[i] == scans.identity[j] else OTHER_IDENTITY

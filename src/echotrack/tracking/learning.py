@@ -25,9 +25,10 @@ FARTHEST = math.log(1e4)  # from the start
 
 # In the order of the search. Probabilities are searched as log odds, and the others as logarithms.
 SEARCHED = (
-    "sigma", "birth_speed", "process_noise", "sigma_range_rate", "sigma_z", "pd", "birth_density", "clutter_density",
-    "tail", "extra_echoes", "extent", "agile_sigma_ratio", "sigma_azimuth_deg", "sigma_elevation_deg", "agile_share",
-    "strength_memory", "death", "brief_ratio", "flicker_ratio", "hiding", "reappearing", "mode_switching",
+    "sigma", "birth_speed", "process_noise", "sigma_range_rate", "sigma_z", "pd", "flicker_ratio", "birth_density",
+    "clutter_density", "tail", "extra_echoes", "extent", "agile_sigma_ratio", "sigma_azimuth_deg",
+    "sigma_elevation_deg", "agile_share", "strength_memory", "death", "brief_ratio", "hiding", "reappearing",
+    "mode_switching",
 )  # fmt: skip
 OPTIONAL = ("flicker_ratio", "brief_ratio", "strength_memory", "tail", "extra_echoes")
 # Parameters that do nothing while another is zero.

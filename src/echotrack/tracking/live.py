@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from echotrack import columns as c
 from echotrack.errors import InputError
 from echotrack.options.checking import check
 from echotrack.options.tracker import TrackerOptions
@@ -51,7 +52,10 @@ class Tracker:
         """
         self._reader = self._reader or Reader(scan, self.options)
         self._stream = self._stream or Stream(self._reader)
-        return output.as_table(self._stream.feed(self._reader.read(scan)[0])[0], self._reader)
+        detections = self._reader.read(scan)[0]
+        if len(self._reader.sensors) > 1 and c.RANGE in scan.columns and c.SENSOR_X not in scan.columns:
+            raise InputError("radars whose sites are unknown cannot be fused: add sensor_x and sensor_y, or track each")
+        return output.as_table(self._stream.feed(detections)[0], self._reader)
 
     @property
     def learnt(self) -> dict[str, Any]:

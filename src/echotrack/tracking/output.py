@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 
 from echotrack import columns as c
+from echotrack.estimation.linear import expand_all
+from echotrack.estimation.sizes import fixed
 from echotrack.geometry import Floats
 from echotrack.tracking.detections import Detections, Reader
 from echotrack.tracking.filter import Run
@@ -52,7 +54,9 @@ def track_columns(
 ) -> Columns:
     """The table's columns for these rows. `fast` is from `fast_speed`, and `detections` tell where the sensor was."""
     d, names = len(reader.axes), [*reader.axes, *map(VELOCITY.__getitem__, reader.axes)]
-    mean, cov = history.mean, covariances(history.factor) * history.inflation[:, None, None]
+    mean, cov = history.mean, history.factor.copy()
+    expand_all(fixed(2 * d), cov)
+    cov *= history.inflation[:, None, None]
     variance = np.einsum("rii->ri", cov)
     table: Columns = {c.TIME: time, c.TRACK: number, **dict(zip(names, mean.T, strict=True))}
 
@@ -87,13 +91,6 @@ def fast_speed(mean: Floats) -> float:
     """The speed of the faster among these states."""
     speeds = np.sort(np.linalg.norm(mean[:, mean.shape[1] // 2 :], axis=1))
     return float(speeds[int(0.95 * len(speeds))]) if len(speeds) else 0.0
-
-
-def covariances(factor: Floats) -> Floats:
-    """U D Uᵀ for many factors."""
-    unit, diagonal = factor.copy(), np.einsum("rii->ri", factor)
-    np.einsum("rii->ri", unit)[:] = 1
-    return np.asarray((unit * diagonal[:, None, :]) @ unit.transpose(0, 2, 1))
 
 
 def as_table(parts: list[Columns], reader: Reader) -> pd.DataFrame:

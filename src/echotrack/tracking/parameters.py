@@ -21,17 +21,11 @@ FOR_EACH_SENSOR = (
 )  # fmt: skip
 FOR_EACH_MODE = ("process_noise", "birth_speed")
 SHARED = (
-    "agile_share",
-    "agile_sigma_ratio",
-    "mode_switching",
-    "tail",
-    "strength_memory",
-    "extent",
-    "death",
-    "brief_ratio",
+    "agile_share", "agile_sigma_ratio", "mode_switching", "tail", "strength_memory", "extent", "death", "brief_ratio",
     "flicker_ratio",
-)
-HASTE = 0.1
+)  # fmt: skip
+WIDEST_EXCLUSION = 30  # steps. In a sparse scene, detections are far apart whatever the resolution.
+HASTE = 0.1  # of the final run: see `Model.haste`
 MOST_PD = 0.999  # At 1, a single miss would be impossible.
 
 
@@ -91,7 +85,7 @@ def starting_parameters(given: Parameters, timing: Timing, scale: Scale, density
     """A first guess from the period, the scale and each sensor's density of detections in a look."""
     period, each = timing.period.min(), np.ones(len(timing.period))
     steps = scale.near * np.array([1.0, 3.0])[: len(given.get("process_noise", range(MODES)))]
-    exclusion = min(scale.resolution.max(), 25 * scale.near)
+    exclusion = min(scale.resolution.max(), WIDEST_EXCLUSION * scale.near)
     # Part of a step is noise.
     strides = np.sqrt(np.maximum(steps**2 - 2 * given.get("sigma", 0 * each).min() ** 2, steps**2 / 4))
     start = {

@@ -110,7 +110,8 @@ def cut(
         )
     first, strip = np.concatenate([[0], np.cumsum(sizes)]), 1 + (2 * np.sqrt(sizes)).astype(np.int64)
     x, y = detections.position[:, 0], detections.position[:, :2][:, -1]
-    rows = rows[np.lexsort((x[rows], scan[rows]))]
+    if (np.diff(scan[rows]) < (np.diff(x[rows]) < 0)).any():  # Those of one time are mostly in order of x already.
+        rows = rows[np.lexsort((x[rows], scan[rows]))]
     scan, index = scan[rows], np.arange(len(rows))
     strip_start = index - (index - first[scan]) % strip[scan]
     left, rows = x[rows[strip_start]], rows[np.lexsort((y[rows], strip_start))]

@@ -15,7 +15,7 @@ from echotrack.tracking.state import Context, Integers, Model, Scans
 
 SURVEYS = 3
 TRIAL_PAIRS = 100  # for each detection. Parameters that need more are hopeless, and would be slow.
-UNRESOLVED = 0.1  # the share of detections that are nearer to another than the resolution
+UNRESOLVED = 0.15  # the share of detections that are nearer to another than the resolution
 
 
 class Scene:

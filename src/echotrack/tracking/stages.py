@@ -1,4 +1,4 @@
-"""The stages of a scan that change the tracks: predict, update, give birth, record."""
+"""The stages of a scan that change the tracks: predict, update and give birth."""
 
 import math
 
@@ -6,7 +6,7 @@ from echotrack.estimation import steps
 from echotrack.estimation.factors import arithmetic, inlined
 from echotrack.estimation.sizes import scratch
 from echotrack.geometry import Floats
-from echotrack.tracking.gating import detectability, next_in_view, total_existence
+from echotrack.tracking.gating import detectability, next_in_view
 from echotrack.tracking.measurement import absorb, absorb_extra, copy_state, rate_density
 from echotrack.tracking.state import (
     KINDS,
@@ -15,7 +15,6 @@ from echotrack.tracking.state import (
     STEADY,
     Axes,
     Context,
-    History,
     Integers,
     Model,
     Pairs,
@@ -27,7 +26,7 @@ from echotrack.tracking.state import (
 
 BRIEF_SURVIVAL = 0.75  # in a period, on top of that of the other kinds
 RELAXATION = 0.97  # the power that draws a track's inflation back to 1 at each detection
-LOUDNESS_GAIN = 0.3
+LOUDNESS_GAIN = 0.3  # the weight of the latest detection in a track's loudness
 # A part of a mixture with a smaller share than this is left out of its moments.
 SLIGHT = 2e-3
 # A new track's position has this many times the spread of its detection, before that is used.
@@ -45,6 +44,12 @@ def survival(model: Model, dt: float) -> tuple[float, float, float]:
 def _crowding(scans: Scans, context: Context, j: int, model: Model) -> float:
     """As it would be if the detection had a height."""
     return float(context.crowding[j] / (model.height if math.isnan(scans.position[j, -1]) else 1.0))
+
+
+@inlined
+def _newcomers(sensor: Sensor, unseen: float, crowding: float) -> float:
+    """The density of first detections, over the crowding. The objects there at the start do not gather in clutter."""
+    return sensor.birth_density + unseen * sensor.population_density / max(crowding, 1.0)
 
 
 @arithmetic
@@ -83,7 +88,6 @@ def expect_newcomers(
     scans: Scans, context: Context, scan: int, sensor: Sensor, model: Model, unseen: float, verdicts: Verdicts
 ) -> float:
     """Weigh each detection as clutter and as a new object. Returns how many of both the scan is expected to hold."""
-    births = sensor.birth_density + unseen * sensor.population_density
     for j in range(scans.first[scan], scans.first[scan + 1]):
         by_rate = 1.0
         if not math.isnan(scans.range_rate[j]):
@@ -93,11 +97,12 @@ def expect_newcomers(
                 by_rate += model.mode_share[mode] * rate_density(scans.range_rate[j], variance, model)
             # No range rate is impossible for a new object, however it was expected to move.
             by_rate = max(by_rate / context.rate_density[j], SLIGHT)
+        births = _newcomers(sensor, unseen, _crowding(scans, context, j, model))
         verdicts.newborn[j] = births * context.crowding[j] * context.evidence[j] * by_rate
         verdicts.clutter[j] = sensor.clutter_density * context.crowding[j]
         verdicts.unclaimed[j] = verdicts.total[j] = verdicts.clutter[j] + verdicts.newborn[j]
         verdicts.owner[j] = NONE
-    return (sensor.clutter_density + births) * sensor.volume
+    return (sensor.clutter_density + _newcomers(sensor, unseen, 1.0)) * sensor.volume
 
 
 @arithmetic
@@ -201,8 +206,6 @@ def give_birth(
 ) -> int:
     """Add a track for each detection that may be a new object, with its index as the serial. Returns the count."""
     d = len(axes)
-    # What was there from the start has lasted, so it is taken to be steady.
-    fresh = sensor.birth_density / (sensor.birth_density + unseen * sensor.population_density)
     for j in range(scans.first[scan], scans.first[scan + 1]):
         verdicts.clutter[j] /= verdicts.total[j]
         # Each of a new object's echoes starts a track, and only one of those is real.
@@ -213,6 +216,8 @@ def give_birth(
         tracks.serial[i], tracks.identity[i], tracks.row[i], tracks.travelled[i] = j, scans.identity[j], NONE, 0.0
         tracks.inflation[i], tracks.loudness[i] = 1.0, context.loudness[j]
         tracks.crowding[i] = _crowding(scans, context, j, model)
+        # What was there from the start has lasted, so it is taken to be steady.
+        fresh = sensor.birth_density / _newcomers(sensor, unseen, tracks.crowding[i])
         for kind in range(KINDS):
             tracks.existence[i, kind] = existence * (fresh * model.kind_share[kind] + (1 - fresh) * (kind == STEADY))
         for s in range(tracks.in_view.shape[1]):
@@ -238,88 +243,3 @@ def give_birth(
         for mode in range(model.modes):
             tracks.mode[i, mode] /= total
     return count
-
-
-@arithmetic
-def record(
-    axes: Axes,
-    tracks: Tracks,
-    count: int,
-    scan: int,
-    model: Model,
-    pairs: Pairs,
-    first: Integers,
-    verdicts: Verdicts,
-    history: History,
-    rows: int,
-    least: float,
-) -> int:
-    """Add a row to the history for each track whose existence is at least `least`. Returns the number of rows."""
-    states = axes + axes
-    for i in range(count):
-        existence = total_existence(tracks.existence, i)
-        if existence < model.negligible or tracks.existence[i, STEADY] < least:
-            continue
-        row, rows = rows, rows + 1
-        history.scan[row], history.serial[row], history.previous[row] = scan, tracks.serial[i], tracks.row[i]
-        tracks.row[i], history.inflation[row] = row, tracks.inflation[i]
-        for kind in range(KINDS):
-            history.existence[row, kind] = tracks.existence[i, kind]
-        total, history.process_noise[row] = 0.0, 0.0
-        for mode in range(model.modes):
-            total += tracks.mode[i, mode]
-            share = tracks.mode[i, mode] / total if total > 0 else 1.0
-            steps.merge(
-                states, history.mean[row], history.factor[row], tracks.mean[i, mode], tracks.factor[i, mode], share
-            )
-            history.process_noise[row] += tracks.mode[i, mode] * model.process_noise[mode]
-        hidden, distance = 1.0, 0.0
-        for s in range(tracks.in_view.shape[1]):
-            hidden *= 1 - tracks.in_view[i, s]
-        for a in range(min(len(axes), 2)):
-            distance += (history.mean[row, a] - tracks.origin[i, a]) ** 2
-        tracks.travelled[i] = max(tracks.travelled[i], math.sqrt(distance))
-        history.in_view[row], history.travelled[row] = 1 - hidden, tracks.travelled[i]
-
-        history.detected[row], history.claim[row], history.detection[row] = 0.0, 0.0, NONE
-        if i >= len(first) - 1:
-            history.detected[row], history.claim[row], history.detection[row] = 1.0, 1.0, tracks.serial[i]
-            continue
-        for p in range(first[i], first[i + 1]):
-            history.detected[row] += pairs.main[p] / existence
-            if pairs.main[p] > history.claim[row] * existence:
-                history.claim[row], history.detection[row] = pairs.main[p] / existence, pairs.detection[p]
-            if pairs.owned[p] > 0.5:
-                verdicts.owner[pairs.detection[p]] = row
-    return rows
-
-
-@arithmetic
-def prune(axes: Axes, tracks: Tracks, count: int, model: Model) -> int:
-    """Drop the tracks that hardly exist, or that no sensor is likely to see again. Returns the count."""
-    kept = 0
-    for i in range(count):
-        existence, in_view = total_existence(tracks.existence, i), 0.0
-        for s in range(tracks.in_view.shape[1]):
-            in_view = max(in_view, tracks.in_view[i, s])
-        if not existence * in_view >= model.negligible:
-            continue
-        for mode in range(model.modes):
-            mean, factor = tracks.mean[i, mode], tracks.factor[i, mode]
-            copy_state(axes, tracks.mean[kept, mode], tracks.factor[kept, mode], mean, factor)
-            tracks.mode[kept, mode] = tracks.mode[i, mode]
-        for kind in range(KINDS):
-            tracks.existence[kept, kind] = tracks.existence[i, kind]
-        for s in range(tracks.in_view.shape[1]):
-            tracks.in_view[kept, s] = tracks.in_view[i, s]
-        for a in range(len(axes)):
-            tracks.origin[kept, a] = tracks.origin[i, a]
-        tracks.travelled[kept], tracks.serial[kept] = tracks.travelled[i], tracks.serial[i]
-        tracks.identity[kept], tracks.row[kept], tracks.crowding[kept] = (
-            tracks.identity[i],
-            tracks.row[i],
-            tracks.crowding[i],
-        )
-        tracks.inflation[kept], tracks.loudness[kept] = tracks.inflation[i], tracks.loudness[i]
-        kept += 1
-    return kept

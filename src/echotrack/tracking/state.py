@@ -1,6 +1,6 @@
 """What the compiled stages pass to each other: arrays with a row for each scan, detection, track or pair."""
 
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -169,7 +169,8 @@ def with_room(rows: Rows, used: int, needed: int) -> Rows:
     """The same first `used` rows, in arrays that hold at least `needed`."""
     if len(rows[0]) >= needed:
         return rows
-    larger = [np.empty((2 * needed, *array.shape[1:]), array.dtype) for array in rows]
-    for new, old in zip(larger, rows, strict=True):
+    arrays: tuple[np.ndarray, ...] = tuple(rows)
+    larger: list[Any] = [np.empty((2 * needed, *array.shape[1:]), array.dtype) for array in arrays]
+    for new, old in zip(larger, arrays, strict=True):
         new[:used] = old[:used]
-    return rows._make(larger)
+    return type(rows)(*larger)
