@@ -17,7 +17,7 @@ from echotrack.tracking.state import LONGEST_GAP
 EXCERPT = 2000, 5000  # detections: the least and the most, and between them a third of all
 EXCERPT_PERIODS = 24  # in a row, at least
 ROUNDS = 6
-ENOUGH_TO_SIMPLIFY = 1000  # detections. With fewer, or with more to come, a part may only seem to be of no use.
+ENOUGH_TO_SIMPLIFY = 1500  # detections. With fewer, or with more to come, a part may only seem to be of no use.
 USEFUL = 4.0  # the log-likelihood that a part of the model must gain to stay
 WORTHWHILE = 0.5  # a gain in log-likelihood
 PRIOR_SPREAD = 1.5  # of a parameter's logarithm about its start
