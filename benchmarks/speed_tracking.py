@@ -21,7 +21,7 @@ PEER_SCANS = {100: SCANS, 1000: 8}
 
 
 def stone_soup(detections: pd.DataFrame) -> tuple[pd.DataFrame, float]:
-    """Its tracks with the true model, and its time (s) a scan, without building its input and our table."""
+    """Its tracks with the true model and the best of five settings, and its time (s) a scan for tracking alone."""
     from stonesoup.dataassociator.neighbour import GNNWith2DAssignment
     from stonesoup.dataassociator.tree import DetectionKDTreeMixIn
     from stonesoup.deleter.time import UpdateTimeStepsDeleter
@@ -42,7 +42,7 @@ def stone_soup(detections: pd.DataFrame) -> tuple[pd.DataFrame, float]:
     sensor = LinearGaussian(4, (0, 2), 100 * np.eye(2))
     predictor = KalmanPredictor(CombinedLinearGaussianTransitionModel([ConstantVelocity(1.0)] * 2))
     updater = KalmanUpdater(sensor)
-    hypothesiser = DistanceHypothesiser(predictor, updater, Mahalanobis(), missed_distance=3.5)
+    hypothesiser = DistanceHypothesiser(predictor, updater, Mahalanobis(), missed_distance=4)
     associator = Associator(hypothesiser, predictor, updater, max_distance=70)
     initiator = MultiMeasurementInitiator(
         prior_state=GaussianState(np.zeros(4), 100 * np.eye(4)),
@@ -50,7 +50,7 @@ def stone_soup(detections: pd.DataFrame) -> tuple[pd.DataFrame, float]:
         data_associator=associator,
         updater=updater,
         measurement_model=sensor,
-        min_points=3,
+        min_points=4,
     )
     epoch, scans = datetime(2000, 1, 1), []
     for seconds, scan in detections.groupby("time"):

@@ -1,5 +1,6 @@
 """What the compiled stages pass to each other: arrays with a row for each scan, detection, track or pair."""
 
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -169,8 +170,11 @@ def with_room(rows: Rows, used: int, needed: int) -> Rows:
     """The same first `used` rows, in arrays that hold at least `needed`."""
     if len(rows[0]) >= needed:
         return rows
-    arrays: tuple[np.ndarray, ...] = tuple(rows)
-    larger: list[Any] = [np.empty((2 * needed, *array.shape[1:]), array.dtype) for array in arrays]
-    for new, old in zip(larger, arrays, strict=True):
-        new[:used] = old[:used]
+    larger: list[Any] = list(map(partial(_longer, used=used, length=2 * needed), rows))
     return type(rows)(*larger)
+
+
+def _longer(array: np.ndarray, used: int, length: int) -> np.ndarray:
+    longer = np.empty((length, *array.shape[1:]), array.dtype)
+    longer[:used] = array[:used]
+    return longer
