@@ -36,8 +36,7 @@ def test_the_ti_movers_are_at_their_published_cells(recordings):
     ).detections
     cells = found.nlargest(2, "snr_db")[["range_rate_mps", "range_m"]] / [0.0823, 0.0488]
     np.testing.assert_allclose(cells.range_m, [60, 61], atol=0.5)
-    # The published cells are the strongest. A detection is at the centre, and the second mover spans −11 to −5.
-    assert cells.range_rate_mps.tolist() == [pytest.approx(7, abs=0.5), pytest.approx(-6, abs=2)]
+    np.testing.assert_allclose(cells.range_rate_mps, [7, -6], atol=0.5)
 
 
 def test_the_ti_street_has_its_echo_and_its_car(recordings):
@@ -45,7 +44,7 @@ def test_the_ti_street_has_its_echo_and_its_car(recordings):
     assert found.nlargest(1, "snr_db").range_m.item() == pytest.approx(3.6, abs=0.11)
     car = found[found.range_m > 6].nlargest(1, "snr_db").iloc[0]
     assert 17.6 < car.range_m < 20
-    assert car.range_rate_mps == pytest.approx(-6.4, abs=0.2)  # Its parts span −6.5 to −5.9 m/s.
+    assert car.range_rate_mps == pytest.approx(-6.4, abs=0.1)
 
 
 def test_the_walker_and_the_labelled_vehicles_are_each_followed_by_one_track(recordings):

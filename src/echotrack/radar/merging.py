@@ -84,16 +84,17 @@ class Groups:
         order, starts = np.lexsort((-self.hits.power, self.label)), np.cumsum(self.counts) - self.counts
         return order[starts[:, None] + rank * exists], exists
 
-    def centre(self, exponent: float = 0.5) -> tuple[Floats, Floats]:
+    def centre(self, exponent: float = 0.5, row_reach: float = np.inf) -> tuple[Floats, Floats]:
         """The fractional row and column of each group, with hits weighted by their power to this exponent.
 
         Power (1) places a point target best. Amplitude (0.5) keeps one bright spot from ruling a large echo.
+        Only the hits within `row_reach` rows of the strongest count for the row.
         """
         # Weights that fade to nothing at the threshold keep the centre from jumping as cells come and go.
         weight = np.fmax(self.hits.power**exponent - np.abs(self.hits.threshold) ** exponent, 1e-30)
-        weight /= self._sum(weight)[self.label]
-        row = self._sum(weight * self.rows)
-        return (row + 0.5) % self.period - 0.5 if self.period else row, self._sum(weight * self.hits.column)
+        near = np.abs(self.rows - self.rows[self.peak][self.label]) <= row_reach
+        row = self._mean(self.rows, weight * near)
+        return (row + 0.5) % self.period - 0.5 if self.period else row, self._mean(self.hits.column, weight)
 
     def extent(self) -> tuple[Integers, Integers]:
         """The number of rows and of columns that each group spans."""
@@ -105,8 +106,9 @@ class Groups:
             snr_db = 10 * np.log10(self.hits.power[self.peak] / self.hits.level[self.peak])
         return {columns.SNR: snr_db, columns.P_VALUE: np.exp(self.hits.log_p[self.peak]), columns.CELLS: self.counts}
 
-    def _sum(self, values: Floats) -> Floats:
-        return np.bincount(self.label, values).astype(np.float64)
+    def _mean(self, cells: Integers, weight: Floats) -> Floats:
+        share = weight / np.bincount(self.label, weight)[self.label]
+        return np.bincount(self.label, share * cells).astype(np.float64)
 
     def _span(self, cells: Integers) -> Integers:
         return np.asarray(self._greatest(cells) + self._greatest(-cells) + 1)

@@ -14,6 +14,8 @@ from echotrack.radar.stacks import Stack, StackRecording
 _FRINGE = 10**-1.5  # Of the peak's power.
 _DOPPLER_REACH = 4  # Cells. Limbs and wheels spread an object further in Doppler than in range.
 
+_BODY_CELLS = 2  # of Doppler about the strongest cell: a main lobe, without swinging limbs and turning wheels
+
 
 class RangeRecording(StackRecording):
     """Frames on the axes ("range",) or ("doppler", "range")."""
@@ -42,7 +44,7 @@ class RangeRecording(StackRecording):
 
     def place(self, index: int, groups: Groups) -> Columns:
         """The columns that say when and where each detection is."""
-        row, column = groups.centre(exponent=1)
+        row, column = groups.centre(exponent=1, row_reach=_BODY_CELLS)
         table = {columns.TIME: np.full(len(groups), self.times[index]), columns.RANGE: self.ranges.at(column)}
         if self.doppler and self.has_range_rate:
             table[columns.RANGE_RATE] = self.doppler.at(row)
