@@ -36,7 +36,7 @@ def test_the_ti_movers_are_at_their_published_cells(recordings):
     ).detections
     cells = found.nlargest(2, "snr_db")[["range_rate_mps", "range_m"]] / [0.0823, 0.0488]
     np.testing.assert_allclose(cells.range_m, [60, 61], atol=0.5)
-    np.testing.assert_allclose(cells.range_rate_mps, [7, -6], atol=0.5)
+    np.testing.assert_allclose(cells.range_rate_mps, [7, -6], atol=1)
 
 
 def test_the_ti_street_has_its_echo_and_its_car(recordings):

@@ -13,8 +13,7 @@ from echotrack.radar.stacks import Stack, StackRecording
 
 _FRINGE = 10**-1.5  # Of the peak's power.
 _DOPPLER_REACH = 4  # Cells. Limbs and wheels spread an object further in Doppler than in range.
-
-_BODY_CELLS = 2  # of Doppler about the strongest cell: a main lobe, without swinging limbs and turning wheels
+_BODY_CELLS = 3  # of Doppler about the strongest cell: a main lobe, without swinging limbs and turning wheels
 
 
 class RangeRecording(StackRecording):
