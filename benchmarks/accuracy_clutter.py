@@ -34,6 +34,10 @@ def false_alarms(make, rng):
     return np.mean([[np.count_nonzero(d.mask(frame)) / frame.size / d.pfa for d in detectors] for frame in frames], 0)
 
 
+def rates_text(textbook, learnt, deep):
+    return f"{learnt:.2f}× at 1e-4 (textbook {textbook:.3g}×), {deep:.2f}× at 1e-6"
+
+
 def among_targets(make, rng, fluctuating):
     """What is found, as a share of what the target-free threshold finds, and the false alarms over design."""
     clutter = make(rng, SHAPE)
@@ -53,13 +57,19 @@ def by_part(make, parts, repeats, **settings):
 def law_rows(rng):
     for name, make in scenes.CLUTTER.items():
         textbook, learnt, deep = false_alarms(make, rng)
-        result = f"{learnt:.2f}× at 1e-4 (textbook {textbook:.3g}×), {deep:.2f}× at 1e-6"
-        yield Row(name, result, "1.3×, 3×", within(1.3, learnt) and within(3, deep))
+        yield Row(name, rates_text(textbook, learnt, deep), "1.3×, 3×", within(1.3, learnt) and within(3, deep))
     for kind, fluctuating, limit in ("fluctuating", True, 2), ("steady", False, 2.5):
         found, alarms = np.transpose([among_targets(make, rng, fluctuating) for make in scenes.CLUTTER.values()])
         result = f"{found.min():.0%} found at least, {alarms.min():.2f} to {alarms.max():.2f}× the false alarms"
         met = found.min() >= 0.9 and alarms.max() <= limit
         yield Row(f"Each of those, with {kind} targets in 1% of the cells", result, f"90%, {limit}×", met)
+
+
+def mixture_rows(rng):
+    """Spikes that are too common for targets, and then two kinds that cannot be told from them."""
+    for share, gain in (0.05, 8), (0.1, 10), (0.01, 5), (0.1, 30):
+        result = rates_text(*false_alarms(partial(scenes.spiked, share, gain), rng))
+        yield Row(f"Noise, {gain} times as strong in {share:.0%} of the cells", result)
 
 
 def region_rows(rng):
@@ -122,6 +132,7 @@ def rows():
     yield Row("Seed", str(seed))
     rng = np.random.default_rng(seed)
     yield from law_rows(rng)
+    yield from mixture_rows(rng)
     yield from region_rows(rng)
     yield from small_rows(rng)
     yield from cost_rows(rng)

@@ -42,6 +42,11 @@ def pareto(order, rng, shape):
     return np.expm1(noise(rng, shape) / order)
 
 
+def spiked(share, gain, rng, shape):
+    """Noise that is `gain` times as strong in a share of the cells."""
+    return noise(rng, shape) * np.where(rng.random(shape) < share, np.float32(gain), 1)
+
+
 def textured(order, length, rng, shape, noise_power=0.0, axes=(-1,)):
     """K clutter whose texture is correlated over about `length` cells."""
     field = ndimage.gaussian_filter(rng.standard_normal(shape, np.float32), length / 2, mode="wrap", axes=axes)

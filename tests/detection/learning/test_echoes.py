@@ -54,6 +54,15 @@ def test_a_fluctuating_target_at_one_range_is_no_ridge(looks, wrap, rng):
     assert et.detect(power, 1e-4, wrap=wrap).mask[:, 100].mean() > 0.95
 
 
+def test_a_row_of_faint_ships_gets_no_law_of_its_own(rng):
+    power, ship = scenes.looks(4, rng, (2000, 1000)), np.zeros((2000, 1000), bool)
+    ship[np.ix_(np.arange(2000) % 250 < 31, np.arange(1000) % 300 // 5 == 40)] = True
+    power[ship] += 4 * scenes.looks(4, rng, np.count_nonzero(ship))
+    hits = et.detect(power, train=(16, 16), guard=20).mask
+    assert hits[ship].mean() > 0.1
+    assert hits[~ship].sum() < 10
+
+
 def test_a_ship_that_is_large_against_its_chip_is_found(rng):
     ship = np.zeros((33, 33))
     ship[9:24, 15:18] = 300

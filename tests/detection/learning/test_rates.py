@@ -49,6 +49,25 @@ def test_targets_in_one_cell_of_a_hundred_do_not_blind_it(name, fluctuating, lim
     assert_rate(hits[~targets], limit)
 
 
+@pytest.mark.parametrize(("name", "offset", "per_db"), [("Noise", 100, 2.5), ("Noise", 190, 4), ("K(1)", 20, 2)])
+def test_targets_do_not_blind_it_in_log_video_whose_scale_is_not_given(name, offset, per_db, rng):
+    clutter = scenes.CLUTTER[name](rng, SHAPE)
+    threshold = np.full(SHAPE, np.quantile(clutter, 1 - PFA))
+    power, targets = scenes.with_targets(clutter, threshold, rng, fluctuating=False)
+    hits = et.detect((offset + per_db * 10 * np.log10(power + 1e-9)).round().clip(0, 255).astype(np.uint8), PFA).mask
+    assert hits[targets].sum() >= 0.9 * (power > threshold)[targets].sum()
+    assert_rate(hits[~targets], 2.5)
+
+
+@pytest.mark.parametrize("wrap", [False, (False, False)])
+@pytest.mark.parametrize(("looks", "step_db"), [(1, 3), (8, 1)])
+def test_coarse_steps_are_not_taken_for_targets(looks, step_db, wrap, rng):
+    decibels = step_db * np.round(10 * np.log10(scenes.looks(looks, rng, SHAPE) + 1e-9) / step_db)
+    hits = et.detect(decibels, PFA, scale="db", wrap=wrap)
+    assert hits.mask.mean() < 2 * PFA
+    assert np.median(hits.threshold) < np.quantile(decibels, 1 - PFA) + 1.5 * step_db
+
+
 def test_a_target_in_one_short_profile_is_found(rng):
     for profile in scenes.speckle(rng, (20, 256)):
         profile[100] += 10
@@ -142,9 +161,9 @@ def test_a_window_along_doppler_may_cross_a_spiky_ridge(rng):
     assert_rate(et.Detector(1e-3).fit(seen).mask(fresh)[..., 30:35], 2, 1e-3)
 
 
-@pytest.mark.parametrize(("share", "gain"), [(0.01, 5), (0.05, 8), (0.1, 10)])
+@pytest.mark.parametrize(("share", "gain"), [(0.02, 10), (0.05, 8), (0.1, 10)])
 def test_weak_and_common_spikes_are_clutter(share, gain, rng):
-    seen, fresh = scenes.noise(rng, (2, *SHAPE)) * np.where(rng.random((2, *SHAPE)) < share, gain, 1)
+    seen, fresh = scenes.spiked(share, gain, rng, (2, *SHAPE))
     assert_rate(et.Detector(1e-3).fit(seen).mask(fresh), 1.3, 1e-3)
 
 

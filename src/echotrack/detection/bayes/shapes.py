@@ -15,14 +15,20 @@ _SCORES = np.arange(-3, 7.1, 0.2)
 
 def ratio_laws(family: Family, statistic: Statistic, n: int, log_shapes: Array) -> list[Table]:
     """The law of a cell over the statistic of n others, for each shape within the family's range."""
-    return [Table.of_quantiles(row, _SCORES) for row in _quantiles(family, statistic, n)(log_shapes)]
+    quantiles = _quantiles(family, statistic, n)(log_shapes) * _stretches(family, log_shapes)
+    return [Table.of_quantiles(row, _SCORES) for row in quantiles]
+
+
+def _stretches(family: Family, log_shapes: Array) -> Array:
+    return np.exp(family.stretch * log_shapes)[:, None]
 
 
 @lru_cache(maxsize=256)
 def _quantiles(family: Family, statistic: Statistic, n: int) -> Any:
-    """The log ratio's quantiles at _SCORES, as a smooth function of ln shape."""
+    """The log ratio's quantiles at _SCORES as a smooth function of ln shape. The stretch is taken out of them."""
     from scipy.interpolate import make_interp_spline
 
-    log_shapes = np.log(np.geomspace(*family.shapes, 24))
+    log_shapes = np.log(np.geomspace(*family.shapes, 10 if family.stretch else 24))
     laws = [ratio_law(statistic, family.with_shape(shape), n) for shape in np.exp(log_shapes)]
-    return make_interp_spline(log_shapes, [law.log_quantile(_SCORES) for law in laws], k=5)
+    quantiles = np.array([law.log_quantile(_SCORES) for law in laws]) / _stretches(family, log_shapes)
+    return make_interp_spline(log_shapes, quantiles, k=5)

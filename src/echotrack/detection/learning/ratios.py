@@ -7,11 +7,14 @@ from numpy.typing import NDArray
 
 from echotrack.detection import sliding
 from echotrack.detection.learning import echoes
+from echotrack.detection.learning.correlation import scattered
 from echotrack.detection.learning.histogram import Histogram, histograms
 from echotrack.detection.statistics import Statistic
 from echotrack.detection.window import Window
 
 PEELS = 4
+REPEATS = 8  # of a value among a few thousand, for it to be a step of a quantiser
+BLUR = 0.36  # of a step: the deviation that smooths the teeth away
 
 
 class Ratios:
@@ -23,6 +26,7 @@ class Ratios:
         with np.errstate(all="ignore"):
             ratio = np.divide(power, self.level)
             self.log_ratio = np.log(ratio, out=ratio).astype(np.float32, copy=False)
+        _dither(self.log_ratio, power, window.size)
         (self.histogram,) = histograms(self.log_ratio)
 
     def by_region(self, labels: NDArray[np.uint8] | None) -> list[Histogram]:
@@ -38,3 +42,21 @@ class Ratios:
                 break
             ratios = Ratios(np.where(found, np.nan, ratios.power), self.window, self.statistic)
         return ratios
+
+
+def _dither(log_ratio: NDArray[np.float32], power: NDArray[Any], references: int) -> None:
+    """Spread coarsely quantised cells over their steps, or the teeth of the histogram would pass for targets."""
+    cells = power.flat[scattered(power.size, 2**12)]
+    cells = np.log(cells[(cells > 0) & (cells < np.inf)])
+    values, counts = np.unique(cells, return_counts=True)
+    common = counts >= REPEATS
+    if counts[common].sum() <= 0.9 * cells.size:
+        return
+    values = values[common & (counts.cumsum() > cells.size / 2)]
+    # In decibels, the steps of a linear quantiser shrink and those of a logarithmic one stay. Wider gaps are no steps.
+    steps = np.minimum.accumulate(np.diff(values))
+    # The level's own error already blurs fine steps.
+    blur = np.sqrt(np.maximum((BLUR * steps) ** 2 - cells.var() / references, 0))
+    if blur.size and blur[-1]:
+        noise = np.random.default_rng(0).standard_normal(power.shape, np.float32)
+        log_ratio += noise * np.interp(power, np.exp(values[1:] - steps / 2), blur)

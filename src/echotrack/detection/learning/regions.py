@@ -79,7 +79,6 @@ def _is_clutter(part: Part, ratios: Ratios, clean: Ratios, long: tuple[int, ...]
     even = fleeting and all(_is_even(marked, *lag) for marked in (upper, high) for lag in lags.items())
     # A target at one range in every row looks just like a ridge, unless the window spans the rows.
     may_be_ridge = len(high) >= FEWEST_FRAMES and fleeting and (ratios.window.ndim > 1 or 1 not in narrow)
-    across_frame = any(part.shape[1 - axis] == ratios.power.shape[-1 - axis] for axis in narrow)
 
     def stands_out(axis: int, along: slice, rank: float) -> bool:
         lines = np.moveaxis(ratios.power, axis - 2, -1)[..., along, :]
@@ -89,7 +88,7 @@ def _is_clutter(part: Part, ratios: Ratios, clean: Ratios, long: tuple[int, ...]
     def runs_on(axis: int) -> bool:
         """Across the whole frame, or from the first cell to here, as sea does that fades with range."""
         wraps, end = (True, *ratios.window.wrap)[-1 - axis], part.runs[1 - axis].stop
-        from_start = not wraps and all(stands_out(axis, slice(n), 0.25) for n in (long[1 - axis], end))
+        from_start = not wraps and all(stands_out(axis, slice(cells), 0.25) for cells in (long[1 - axis], end))
         return from_start or stands_out(axis, slice(None), 0.25)
 
     if may_be_ridge and any(map(runs_on, narrow)):
@@ -97,8 +96,10 @@ def _is_clutter(part: Part, ratios: Ratios, clean: Ratios, long: tuple[int, ...]
     if any(stands_out(axis, part.runs[1 - axis], 0.75) for axis in narrow if axis or ratios.window.ndim > 1):
         # Any other ridge differs from a wall or a fluctuating target only in being spiky.
         own, others = (np.ptp(some.exceeded_by([0.5, HIGH])) for some in (part.histogram, clean.histogram))
-        spiky = bool(own > SPIKIER * (others if may_be_ridge else max(others, NOISE_SPREAD)))
-        return even and spiky and (may_be_ridge or across_frame)
+        if may_be_ridge:
+            return even and bool(own > SPIKIER * others)
+        across_frame = any(part.shape[1 - axis] == ratios.power.shape[-1 - axis] for axis in narrow)
+        return even and across_frame and bool(own > SPIKIER * max(others, NOISE_SPREAD))
     return even or int(np.isfinite(clean.log_ratio[..., *part.runs]).sum()) > (1 - CROWDED) * part.histogram.cells
 
 

@@ -37,17 +37,16 @@ class Ladder(NamedTuple):
     steadiness: float  # the shape of the gamma law of its power: 1 is Swerling 1
     foot: float  # the share of the clutter that is above the weakest
     penalty: float  # the deviance that it must explain
-
-    def beyond(self, log_ratio: Array, rungs: Array) -> Array:
-        """(ratios, rungs): the chance that a target whose mean is on the rung exceeds the log ratio."""
-        return np.asarray(special.gammaincc(self.steadiness, self.steadiness * np.exp(log_ratio[:, None] - rungs)))
+    fine: bool = False  # Its humps and rungs shrink with the clutter's width, as those of log video do.
 
 
-FLUCTUATING = Ladder(1, 1e-4, 8)
-LADDERS = [FLUCTUATING, Ladder(16, 1e-4, 16), Ladder(1, 3e-3, 20)]
+LADDERS = [Ladder(1, 1e-4, 8), Ladder(16, 1e-4, 16), Ladder(1, 3e-3, 20), Ladder(16, 1e-4, 16, fine=True)]
 RUNG = 0.7  # 3 dB
+FINE_UNIT = 0.6  # widths
+MOST_FINE = 0.1  # of the cells. Fine humps can take any shape, so beyond this they are fitting the clutter.
 # Humps at the threshold for 1e-4 are spikes if they fill this share of the cells. Twice as strong takes four times it.
 COMMON = 0.015
+ONE_LOOK = 0.9  # In narrower clutter, a hump that fluctuates fully is of another kind, and so a target.
 
 
 class Tail(NamedTuple):
@@ -58,8 +57,8 @@ class Tail(NamedTuple):
     parameters: Array
     covariance: Array
     target_share: float
-    rungs: Array
     spikes: Array  # the share of the cells on each rung
+    rungs: Array  # log ratios
 
     def predictive(self, scores: Array) -> Array:
         """The log ratios of the clutter at these rising normal scores."""
@@ -68,7 +67,7 @@ class Tail(NamedTuple):
             return smooth
         grid = np.linspace(smooth[0], max(smooth[-1], self.rungs[-1]) + 4, 1000)
         above = special.ndtr(-np.interp(grid, smooth, scores, right=np.inf))
-        above += FLUCTUATING.beyond(grid, self.rungs) @ self.spikes
+        above += _beyond(1, grid[:, None] - self.rungs) @ self.spikes
         return np.interp(scores, -special.ndtri(above.clip(1e-300, 0.5)), grid)
 
     def _smooth(self, scores: Array) -> Array:
@@ -101,25 +100,34 @@ def fit_tail(histogram: Histogram, clumping: float, references: float) -> Tail:
         noise=_noise(width, references / clumping),
     )
 
-    best = evidence.fit(evidence.noise, np.zeros((len(edges), 0)))
-    kind, rungs = FLUCTUATING, np.zeros(0)
+    def exceeded_by(share: float, parameters: Array) -> float:
+        return float(median + width * _quantile(np.log([share]), parameters)[0])
+
+    best, spikes, rungs = evidence.fit(evidence.noise, np.zeros((len(edges), 0))), np.zeros(0), np.zeros(0)
     for ladder in LADDERS:
         if best.cost < ladder.penalty:
             continue
+        unit = FINE_UNIT * min(width, 1) if ladder.fine else 1.0
         # The ladder stands on the tail, which moves as it is fitted. From too high a start, both would climb.
         parameters, highest = evidence.noise, histogram.exceeded_by(0.02)
         for ceiling in (highest, np.inf, np.inf):
-            foot = min(median + width * _quantile(np.log([ladder.foot]), parameters)[0], ceiling)
-            tried = np.arange(foot, max(foot, edges[-1]) + RUNG, RUNG)
-            fit = evidence.fit(parameters, -np.diff(ladder.beyond(edges, tried), axis=0, append=0))
+            foot = min(exceeded_by(ladder.foot, parameters), ceiling)
+            means = np.arange(foot, max(foot, edges[-1]) + RUNG * unit, RUNG * unit)
+            beyond = _beyond(ladder.steadiness, (edges[:, None] - means) / unit)
+            fit = evidence.fit(parameters, -np.diff(beyond, axis=0, append=0))
             parameters = fit.parameters
-        if fit.cost + ladder.penalty < best.cost:
-            best, kind, rungs = fit._replace(cost=fit.cost + ladder.penalty), ladder, tried
+        shares = fit.targets / max(independent, 1)
+        if fit.cost + ladder.penalty < best.cost and not (ladder.fine and shares.sum() > MOST_FINE):
+            best, rungs = fit._replace(cost=fit.cost + ladder.penalty), means
+            like_speckle = ladder.steadiness == 1 and width > ONE_LOOK
+            spikes = _spikes(shares, rungs - exceeded_by(1e-4, parameters)) if like_speckle else np.zeros_like(shares)
+    target_share = best.targets.sum() / max(independent, 1) - spikes.sum()
+    return Tail(median, width, best.parameters, evidence.covariance(best), target_share, spikes, rungs)
 
-    shares = best.targets / max(independent, 1)
-    threshold = median + width * _quantile(np.log([1e-4]), best.parameters)[0]
-    spikes = _spikes(shares, rungs - threshold) if kind.steadiness == 1 else np.zeros_like(shares)
-    return Tail(median, width, best.parameters, evidence.covariance(best), (shares - spikes).sum(), rungs, spikes)
+
+def _beyond(shape: float, log_ratio: Array) -> Array:
+    """The chance that a gamma law of this shape exceeds its mean by the log ratio."""
+    return np.asarray(special.gammaincc(shape, shape * np.exp(log_ratio)))
 
 
 def _spikes(shares: Array, heights: Array) -> Array:
