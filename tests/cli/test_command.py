@@ -1,4 +1,7 @@
 import io
+import os
+import shutil
+import signal
 import subprocess
 import sys
 import tomllib
@@ -9,8 +12,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import echotrack as et
 from echotrack.cli import main
 from tests.pipeline.inputs import contents, two_boats, write_maps
+from tests.radar import files
 
 
 @pytest.fixture
@@ -77,6 +82,68 @@ def test_a_batch_finishes_what_it_can_and_then_fails(echotrack):
     assert "absent.csv" in errors[1]
     assert "tracks 2" in out
     assert "done before" in echotrack("track absent.csv boats.csv -o out")[1]
+
+
+def test_the_parts_of_a_capture_are_one_input(echotrack):
+    data = np.random.default_rng(0).integers(-99, 99, 3 * 32 * 2 * 4 * 96 * 2, "<i2").tobytes()
+    Path("radar.cfg").write_text(files.cfg())
+    Path("adc_Raw_0.bin").write_bytes(data[:1000])
+    Path("adc_Raw_1.bin").write_bytes(data[1000:])
+    assert "read as one capture" in echotrack("detect adc_Raw_0.bin adc_Raw_1.bin -o one")[1]
+    assert Path("one/detections.csv").exists()
+    assert echotrack("detect adc_Raw_0.bin adc_Raw_1.bin boats.csv ./boats.csv -o two")[0] == 0
+    assert sorted(path.name for path in Path("two").iterdir()) == ["adc_Raw_0", "boats"]
+
+
+def test_a_terminal_that_lacks_a_character_still_gets_the_summary(echotrack, monkeypatch):
+    Path("boats.csv").rename("船.csv")
+    monkeypatch.setattr(sys, "stdout", terminal := io.TextIOWrapper(io.BytesIO(), "cp437"))
+    assert echotrack("inspect 船.csv")[0] == echotrack("track --help")[0] == 0
+    assert terminal.buffer.getvalue().startswith(b"?.csv")
+
+
+def test_a_lack_of_memory_is_one_message(echotrack, monkeypatch):
+    monkeypatch.setattr("echotrack.formats.open", lambda *_: np.empty(2**60, np.uint8))
+    status, _, (error,) = echotrack("track boats.csv -o out")
+    assert status == 2
+    assert "not enough memory" in error
+
+
+@pytest.mark.skipif(os.name != "posix", reason="sends SIGINT")
+def test_ctrl_c_does_not_wait_for_busy_threads():
+    script = (
+        "import signal, time, echotrack.cli, echotrack.threads\n"
+        "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
+        "work = lambda seconds: print(flush=True) or time.sleep(seconds)\n"
+        "echotrack.cli.app.command('wait')(lambda: echotrack.threads.spread(work, [600, 600]))\n"
+        "echotrack.cli.main()"
+    )
+    command, env = [sys.executable, "-c", script, "wait"], os.environ | {"ECHOTRACK_THREADS": "2"}
+    with subprocess.Popen(command, env=env, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        try:
+            process.stdout.readline()
+            process.send_signal(signal.SIGINT)
+            assert (process.communicate(timeout=60)[1], process.returncode) == (b"", 130)
+        finally:
+            process.kill()
+
+
+def test_an_install_with_nowhere_to_keep_compiled_code_works(tmp_path):
+    # A file in the place of each cache folder stops even the superuser.
+    package = tmp_path / "echotrack"
+    shutil.copytree(Path(et.__file__).parent, package, ignore=shutil.ignore_patterns("__pycache__"))
+    for folder in [tmp_path, *(path.parent for path in package.rglob("__init__.py"))]:
+        (folder / "__pycache__").touch()
+    homes = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], str(tmp_path / "__pycache__"))
+    script = (
+        "import echotrack as et\n"
+        "detector = et.Detector(1e-3, train=2, guard=0, statistic=et.Mean(), clutter=et.Exponential())\n"
+        "print(et.__file__, *detector.mask([1.0, 2, 900, 1, 2]).nonzero()[0])"
+    )
+    env = os.environ | homes | {"PYTHONPATH": str(tmp_path)}
+    out = subprocess.run([sys.executable, "-c", script], env=env, capture_output=True, text=True, check=True).stdout
+    assert out == f"{package / '__init__.py'} 2\n"
+    assert not list(tmp_path.rglob("*.nbi"))
 
 
 def test_inspect_says_what_a_file_holds(echotrack):

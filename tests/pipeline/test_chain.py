@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 import echotrack as et
+from echotrack import formats
 from tests.pipeline.inputs import PERIOD, SPEED, TEXTBOOK, contents, two_boats, write_maps
 
 
@@ -23,7 +24,7 @@ def test_tracking_lets_more_false_alarms_through_than_detecting(maps):
     assert et.process(maps, tracking=False).sweep.detector.pfa == 1e-6
     result = et.process(maps)
     assert result.sweep.detector.pfa == 1e-4
-    assert result.summary()["False alarms"].startswith(f"about {30 * 32 * 96 * 1e-4:.2f} ")
+    assert result.summary()["False alarms"].startswith(f"about {30 * 32 * 96 * 1e-4:.1f} ")
 
 
 def test_a_frame_with_no_detection_is_an_empty_scan(tmp_path):
@@ -117,3 +118,41 @@ def test_the_person_is_followed_out_to_three_metres_and_back(recordings):
     assert len(person) >= 0.9 * 232
     assert person.max() == pytest.approx(3, abs=0.3)
     assert person[person.argmax() :].min() < 0.8
+
+
+@pytest.mark.parametrize("name", ["maps", "infineon/three_antennas", "asterix/cat_034_048.pcap"])
+def test_detecting_and_then_tracking_is_the_same_as_tracking(name, maps, tmp_path, request):
+    source = maps if name == "maps" else request.getfixturevalue("recordings") / name
+    et.process(source, output=tmp_path / "whole", pfa=1e-4)
+    detected = et.process(source, output=tmp_path / "half", pfa=1e-4, tracking=False)
+    from_file = et.process(tmp_path / "half/detections.csv", output=tmp_path / "rest")
+    assert (tmp_path / "rest/tracks.csv").read_bytes() == (tmp_path / "whole/tracks.csv").read_bytes()
+    pd.testing.assert_frame_equal(et.track(detected.detections).tracks, from_file.tracks)
+
+
+def test_an_aircraft_address_guides_association_unless_another_identity_is_given():
+    table = two_boats().assign(address="4CA123", flight_level=100)
+    assert formats.open(table).defaults == {"identity": "address"}
+    assert formats.open(table.drop(columns="flight_level")).defaults == {}
+    assert et.track(table.query("boat > 0"), identity="boat").tracks["track"].nunique() == 2
+
+
+def test_a_setting_that_cannot_apply_is_not_passed_over(maps):
+    with pytest.raises(et.InputError, match="--land-mask is for a GeoTIFF"):
+        et.process(maps, land_mask="land.geojson")
+    assert "do nothing: pfa" in et.track(two_boats(), pfa=1e-3).notes[0]
+
+
+@pytest.mark.parametrize("value", [0, 1, np.nan, np.inf])
+def test_frames_of_one_value_give_nothing_and_say_why(value):
+    result = et.process(np.full((4, 16, 48), float(value)), axes="time,doppler,range", scale="power")
+    assert result.summary()["Detections"] == "0"
+    assert any("No cell could be tested" in note for note in result.notes)
+
+
+@pytest.mark.parametrize(("chirp", "keep_static"), [(np.ones(48), False), (np.ones(48), True), (np.arange(48), False)])
+def test_a_stuck_converter_gives_no_detections(chirp, keep_static):
+    radar = {"carrier_frequency": 77e9, "chirp_slope": 2e13, "sample_rate": 4e6, "chirp_period": 1e-4}
+    samples = np.tile(2047 - chirp, (6, 16, 1))
+    result = et.process(samples, axes="time,chirp,sample", frame_period=0.1, keep_static=keep_static, **radar)
+    assert result.summary()["Detections"] == "0"

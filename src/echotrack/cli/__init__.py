@@ -3,14 +3,20 @@
 import sys
 
 from echotrack.cli.commands import app
-from echotrack.cli.terminal import complain
+from echotrack.cli.interrupts import prompt_interrupts
+from echotrack.cli.terminal import allow_any_character, complain
 from echotrack.errors import InputError
 
 
 def main() -> None:
-    """Run the command. Bad input, or a file that cannot be written, gives one message and exit status 2."""
+    """Run the command. Bad input, a file that cannot be written or a lack of memory gives one message and status 2."""
+    allow_any_character()
     try:
-        app(prog_name="echotrack")
+        with prompt_interrupts():
+            app(prog_name="echotrack")
     except (InputError, OSError) as error:
         complain(error)
+        sys.exit(2)
+    except MemoryError as error:
+        complain(f"there is not enough memory. {error}")
         sys.exit(2)

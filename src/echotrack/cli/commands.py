@@ -73,8 +73,8 @@ def detect(
     **typed: Any,
 ) -> None:
     """Find the echoes that stand out from the clutter."""
-    how = {"settings": settings, "reuse_learnt": reuse_learnt, "scheduler": scheduler, "tracking": False}
-    _process(inputs, output, how | given(typed))
+    how = {"settings": settings, "reuse_learnt": reuse_learnt} | given(typed)
+    _process(inputs, output, how, tracking=False, scheduler=scheduler)
 
 
 @app.command(
@@ -97,17 +97,15 @@ def track(
     With - as the input, it reads CSV from standard input and writes each scan's tracks to standard output.
     """
     how: dict[str, Any] = {"settings": settings, "reuse_learnt": reuse_learnt} | given(typed)
-    if truth and (len(inputs) > 1 or not output):
-        raise InputError("--truth is for one input and an output folder")
     if inputs == [Path("-")]:
-        if output or scheduler:
-            raise InputError("tracks from standard input go to standard output, so leave out -o and --scheduler")
+        if output or scheduler or truth:
+            raise InputError("tracks from standard input go to standard output: leave out -o, --scheduler and --truth")
         with terminal.compilation_notice():
             pipeline.track_stream(cast(BufferedIOBase, sys.stdin.buffer), sys.stdout.buffer, **how)
     elif output is None:
         raise InputError("say where the results go: add -o DIR")
     else:
-        _process(inputs, output, how | {"scheduler": scheduler} | ({"truth": truth} if truth else {}))
+        _process(inputs, output, how, truth, scheduler=scheduler)
 
 
 @app.command(epilog=_examples("inspect adc_data.bin", "inspect cube.mat --variable adcData"))
@@ -160,14 +158,18 @@ def evaluate(
     terminal.say(terminal.section(f"Means of {runs} runs, with 95% intervals", intervals))
 
 
-def _process(inputs: list[Path], output: Path, how: dict[str, Any]) -> None:
+def _process(inputs: list[Path], output: Path, how: dict[str, Any], truth: Path | None = None, **run: Any) -> None:
+    """`how` is the settings, and `run` the other keywords of the pipeline."""
+    inputs = pipeline.distinct(inputs, **how) if len(inputs) > 1 else inputs
     if len(inputs) == 1:
         with terminal.progress() as progress:
-            result = pipeline.process(inputs[0], output=output, progress=progress, **how)
+            result = pipeline.process(inputs[0], output=output, truth=truth, progress=progress, **run, **how)
         terminal.say([*terminal.section(result.name, result.summary(), result.notes), f"Open {output / 'report.html'}"])
         return
+    if truth:
+        raise InputError("--truth is for one input")
     with terminal.progress() as progress:
-        outcomes = list(pipeline.process_batch(inputs, output, progress=progress, **how))
+        outcomes = list(pipeline.process_batch(inputs, output, progress=progress, **run, **how))
     terminal.say(terminal.batch_lines(outcomes))
     if failures := [outcome.error for outcome in outcomes if outcome.error]:
         raise InputError("\n  ".join([f"{len(failures)} of {len(outcomes)} inputs could not be processed:", *failures]))

@@ -3,12 +3,19 @@
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
+from io import TextIOWrapper
 from typing import TYPE_CHECKING
 
 import typer
 
 if TYPE_CHECKING:
     from echotrack.pipeline.batch import Outcome
+
+
+def allow_any_character() -> None:
+    """Show as ? what the terminal's encoding lacks, rather than fail."""
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
 
 
 def say(lines: Iterable[str]) -> None:

@@ -3,6 +3,9 @@
 A format is a module with `read(path, options)`, and a line in a table below. It is imported on first use.
 """
 
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import fields
 from importlib import import_module
 from os import PathLike
 from pathlib import Path
@@ -14,12 +17,12 @@ import pandas as pd
 from echotrack.errors import InputError
 from echotrack.formats.earth import Site
 from echotrack.formats.table import Table, naming
-from echotrack.options import Options
+from echotrack.options import Options, RasterOptions
 
 if TYPE_CHECKING:
     from echotrack.radar.recording import Recording
 
-__all__ = ["Table", "open"]
+__all__ = ["Table", "distinct", "open"]
 
 _SUFFIXES = {
     "arrays": ".npy .npz .mat .h5 .hdf5 .hdf .nc .nc4",
@@ -39,6 +42,11 @@ _BY_CONTENT = {
     "radar/*.png": "navtech",
     "*.png": "navtech",
 }
+# Any other reader would pass over these settings in silence.
+_ONLY_FOR = {field.name: ("rasters", "a GeoTIFF") for field in fields(RasterOptions)} | {
+    "columns": ("tables", "a table of detections"),
+    "sites": ("asterix", "an ASTERIX file"),
+}
 
 
 def open(source: Any, options: Options | None = None) -> "Recording | Table":
@@ -56,10 +64,26 @@ def open(source: Any, options: Options | None = None) -> "Recording | Table":
         module = "arrays"
     else:
         raise InputError(f"the input must be a path, an array or a DataFrame, not {type(source).__name__}.")
+    for name, (reader, what) in _ONLY_FOR.items():
+        if getattr(options, name) is not None and module != reader:
+            raise InputError(f"--{name.replace('_', '-')} is for {what}, and this input is not one.")
     opened: Recording | Table = import_module(f"{__name__}.{module}").read(source, options)
     if options.pose and options.pose not in opened.files:
         raise InputError("--pose is for scanning radars, whose axes are azimuth and range.")
     return opened
+
+
+def distinct(paths: Iterable[Path], options: Options) -> list[Path]:
+    """One path for each input: without repeats, and without the further parts of a capture that is split over files."""
+    kept, seen = [], set()
+    for path in paths:
+        if path.resolve() not in seen:
+            kept.append(path)
+            seen.add(path.resolve())
+            if _BY_SUFFIX.get(path.suffix.lower()) == "ti":
+                with suppress(InputError):  # It is reported when its turn comes.
+                    seen.update(part.resolve() for part in open(path, options).files)
+    return kept
 
 
 def _module_for(path: Path) -> str:
@@ -70,6 +94,8 @@ def _module_for(path: Path) -> str:
             if any(path.glob(pattern)):
                 return module
         raise InputError("this folder holds no Infineon recording, TI capture or PNG scans. Name the files in it.")
+    if path.exists() and not path.is_file():
+        raise InputError("this is not a file. To pipe CSV in, use: echotrack track -")
     if not path.stat().st_size:
         raise InputError("the file is empty.")
     if path.name == "radar.npy" and path.with_name("config.json").exists():

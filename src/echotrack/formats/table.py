@@ -1,8 +1,10 @@
 """What every reader of detections gives to the pipeline."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +14,8 @@ from echotrack import columns as c
 from echotrack.errors import InputError
 
 LARGEST_FILE = 1 << 30  # bytes, once decompressed
+# What a recording knows and the tracker needs, by setting. As columns they stay with the detections, wherever those go.
+SETTING_COLUMNS = {"period": "period_s", "max_range_rate": "max_range_rate_mps"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +45,18 @@ def describe(detections: pd.DataFrame) -> dict[str, str]:
         start, end = detections[c.TIME].min(), detections[c.TIME].max()
         facts["Time"] = f"{end - start:,.3f} s, from {start:.3f} s"
     return facts
+
+
+def implied_settings(detections: pd.DataFrame) -> dict[str, Any]:
+    """The tracker's settings that a table states: in a column of one value, or by having an aircraft's address."""
+    settings: dict[str, Any] = {}
+    for name, column in SETTING_COLUMNS.items():
+        values = detections[column].dropna().unique() if column in detections else ()
+        if len(values) == 1 and isinstance(values[0], Real) and 0 < float(values[0]) < math.inf:
+            settings[name] = float(values[0])
+    if {"address", "flight_level"}.issubset(detections.columns) and detections["address"].notna().any():
+        settings["identity"] = "address"
+    return settings
 
 
 @contextmanager

@@ -1,8 +1,8 @@
 """Values checked against the declared settings, whether they come as keywords, from a file or from a shell."""
 
 import tomllib
-from collections.abc import Collection, Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import fields
 from difflib import get_close_matches
 from functools import cache
@@ -16,6 +16,7 @@ from pydantic import TypeAdapter, ValidationError
 from echotrack.errors import InputError
 from echotrack.options import Options
 
+LARGEST_FILE = 2**26  # bytes
 DECLARED: dict[str, Any] = {field.name: field for field in fields(Options)}
 OBJECTS = ("statistic", "clutter", "detector")
 """In Python these may be the things themselves, which the detector checks."""
@@ -30,7 +31,7 @@ def check(values: Mapping[str, Any], group: Any = Options) -> dict[str, Any]:
 def parse(name: str, text: str) -> Any:
     """A setting as it is typed in a shell: a word or number, `a,b`, `a=b,c=d`, or a TOML array or table."""
     items = [item.strip() for item in text.split(",")]
-    readings: list[Any] = [text, items]
+    readings: list[Any] = [text, items, text.lower()]
     if all("=" in item for item in items):
         readings.append(dict(item.split("=", 1) for item in items))
     with suppress(tomllib.TOMLDecodeError):
@@ -39,6 +40,23 @@ def parse(name: str, text: str) -> Any:
         with suppress(InputError):
             return _convert(name, reading)
     return _convert(name, items if len(items) > 1 else text)
+
+
+@contextmanager
+def toml_file(path: Path) -> Iterator[dict[str, Any]]:
+    """What a TOML file holds. Any message from the block starts with the file's name."""
+    try:
+        if path.stat().st_size > LARGEST_FILE:
+            raise InputError(f"a TOML file may have {LARGEST_FILE >> 20} MiB at most")
+        yield tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from error
+    except UnicodeError as error:
+        raise InputError(f"{path} is not UTF-8 text, as TOML must be: save it as UTF-8") from error
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(f"{path} is not valid TOML: {error}") from error
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
 
 
 def refuse_unknown(names: Iterable[str], known: Collection[str]) -> None:
@@ -77,8 +95,9 @@ def _convert(name: str, value: Any) -> Any:
     if isinstance(value, str) and kind.startswith("tuple[str"):
         value = [item.strip() for item in value.split(",")]
     try:
-        return _adapter(name).validate_python(value)
+        value = _adapter(name).validate_python(value)
     except ValidationError as error:
         # A setting with several forms fails once for each. A limit that was passed says more than a form not met.
         reason = min(error.errors(), key=lambda failure: failure["type"].endswith(("_type", "_parsing")))["msg"]
         raise InputError(f"{name} = {short_repr(value)}: {reason.replace('Input', 'it', 1)}") from error
+    return value.absolute() if isinstance(value, Path) else value

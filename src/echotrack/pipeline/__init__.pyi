@@ -1,3 +1,4 @@
+from .batch import distinct as distinct
 from .batch import process_batch as process_batch
 from .chain import process as process
 from .chain import track as track

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from importlib.metadata import version
-from os.path import commonpath
+from os.path import commonpath, normpath
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -31,6 +31,13 @@ class Outcome(NamedTuple):
     error: str | None = None
 
 
+def distinct(
+    sources: Sequence[Place], *, settings: Settings | Place | None = None, reuse_learnt: bool = False, **options: Any
+) -> list[Path]:
+    """One path for each input among these, where a capture that is split over files is one input."""
+    return formats.distinct(map(Path, sources), Options(**resolve(options, settings, reuse_learnt)))
+
+
 def process_batch(
     sources: Sequence[Place],
     output: Place,
@@ -44,7 +51,7 @@ def process_batch(
 ) -> Iterator[Outcome]:
     """Process each source into a folder under `output`, and give the outcomes in order. See `process`."""
     given = resolve(options, settings, reuse_learnt)
-    paths = list(dict.fromkeys(Path(source).absolute() for source in sources))
+    paths = [path.absolute() for path in formats.distinct(map(Path, sources), Options(**given))]
     jobs = list(zip(paths, (Path(output).absolute() / name for name in _folder_names(paths)), strict=True))
     check_output(Path(output), ())
     with workers(scheduler) as spread:
@@ -56,11 +63,11 @@ def process_batch(
 
 def _folder_names(paths: list[Path]) -> list[Path]:
     """Each input's name without its ending or, for names that clash, its path from the folder that they share."""
+    paths = [Path(normpath(path)) for path in paths]  # A folder named .. would lead out of the output.
     stems = Counter(path.stem.casefold() for path in paths)
-    shared = commonpath([path.resolve().parent for path in paths])
-    return [
-        Path(path.stem) if stems[path.stem.casefold()] == 1 else path.resolve().relative_to(shared) for path in paths
-    ]
+    clashing = [path for path in paths if stems[path.stem.casefold()] > 1]
+    shared = commonpath([path.parent for path in clashing]) if clashing else ""
+    return [path.relative_to(shared) if stems[path.stem.casefold()] > 1 else Path(path.stem) for path in paths]
 
 
 def _process_one(given: dict[str, Any], tracking: bool, job: tuple[Path, Path]) -> Outcome:
@@ -74,7 +81,7 @@ def _process_one(given: dict[str, Any], tracking: bool, job: tuple[Path, Path]) 
         result = run(name_of(source), opened, given, tracking)
         with output_folder(folder, opened.files) as staging:
             result.write(staging, {"fingerprint": fingerprint})
-    except (InputError, OSError) as error:
+    except (InputError, OSError, MemoryError) as error:
         return Outcome(source, folder, error=str(error) if source.name in str(error) else f"{source}: {error}")
     return Outcome(source, folder, result.summary(), result.notes)
 

@@ -1,6 +1,6 @@
 """The whole chain: file → frames → hits → detections → tracks."""
 
-from dataclasses import replace
+from dataclasses import fields, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,7 @@ from echotrack import formats, threads
 from echotrack.errors import InputError
 from echotrack.formats.output import check_output, output_folder
 from echotrack.formats.tables import read_table
-from echotrack.options import Options
+from echotrack.options import DetectorOptions, FrameOptions, Options
 from echotrack.pipeline.cluster import Spread, workers
 from echotrack.pipeline.progress import Progress, silent
 from echotrack.pipeline.result import OUTPUTS, TRACKED_OUTPUTS, Result
@@ -61,6 +61,8 @@ def process(
         options: Any settings, such as `pfa`, `axes` or `sigma`.
     """
     given = resolve(options, settings, reuse_learnt)
+    if scheduler and isinstance(source, str | PathLike):
+        source = Path(source).absolute()  # The workers have working folders of their own.
     opened = formats.open(source, Options(**given))
     settings_file = Path(settings) if isinstance(settings, str | PathLike) else None
     inputs = (*opened.files, *([Path(truth)] if isinstance(truth, str | PathLike) else []))
@@ -96,10 +98,16 @@ def run(
     notes, sweep, tracks = list(opened.notes), None, None
     if isinstance(opened, formats.Table):
         detections = opened.detections
+        if unused := [
+            each.name for group in (DetectorOptions, FrameOptions) for each in fields(group) if each.name in given
+        ]:
+            notes.append(f"The input holds detections and not frames, so these do nothing: {', '.join(unused)}.")
     else:
         from echotrack.pipeline import detectors, frames
 
         detections, sweep = frames.sweep(opened, options, TRACKING_PFA if tracking else DETECTING_PFA, spread, progress)
+        if not sweep.tested_cells and not sweep.hits:
+            notes.append("No cell could be tested: the frames are missing, constant or too small.")
         learnt |= detectors.to_settings(sweep.schedule)
     if tracking:
         from echotrack.tracking import track as track_detections

@@ -1,6 +1,7 @@
 """Where independent pieces of work run: on this machine's threads, or on a Dask cluster."""
 
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
@@ -19,13 +20,16 @@ def workers(scheduler: str | None) -> Iterator[Spread]:
         yield threads.stream
         return
     with needs_extra("cluster", "--scheduler"):
-        from distributed import Client
+        from distributed import Client, KilledWorker
     try:
-        client = Client(scheduler, set_as_default=False)
+        client = Client(scheduler, timeout=10, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(f"no Dask scheduler answers at {scheduler}: {error}") from error
     with client:
-        yield partial(_on_cluster, client)
+        try:
+            yield partial(_on_cluster, client)
+        except (KilledWorker, CancelledError) as error:
+            raise InputError(f"the cluster at {scheduler} lost the work: {error}") from error
 
 
 def _on_cluster(client: Any, work: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from echotrack import columns, report, threads
 from echotrack.detection import Detector, learning
+from echotrack.formats.table import SETTING_COLUMNS
 from echotrack.options import Options
 from echotrack.pipeline import detectors
 from echotrack.pipeline.cluster import Spread
@@ -90,7 +91,8 @@ def sweep(
 
     p_values = [part for look in looks for part in look.p_values]
     calibration = learning.calibration(p_values, schedule[-1][1].clutter)
-    return _joined([look.detections for look in looks], recording.times), Sweep(
+    known = {column: recording.defaults[name] for name, column in SETTING_COLUMNS.items() if name in recording.defaults}
+    return _joined([look.detections for look in looks], recording.times).assign(**known), Sweep(
         times=recording.times,
         schedule=schedule,
         snapshots=[look.snapshot for look in looks if look.snapshot],

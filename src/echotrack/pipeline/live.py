@@ -5,6 +5,7 @@ from io import BufferedIOBase
 from typing import Any, BinaryIO
 
 from echotrack.formats.output import write_csv
+from echotrack.formats.table import implied_settings
 from echotrack.formats.tables import read_scans
 from echotrack.options import Options, TrackerOptions
 from echotrack.pipeline.settings import Place, Settings, resolve
@@ -21,7 +22,9 @@ def track_stream(
 ) -> None:
     """Read detections as CSV, and write each scan's tracks as CSV as soon as the scan is complete."""
     given = resolve(options, settings, reuse_learnt)
-    tracker = Tracker(**{field.name: given[field.name] for field in fields(TrackerOptions) if field.name in given})
+    for_tracker = {field.name: given[field.name] for field in fields(TrackerOptions) if field.name in given}
     for number, scan in enumerate(read_scans(scans, Options(**given))):
+        if number == 0:
+            tracker = Tracker(**implied_settings(scan) | for_tracker)
         write_csv(tracker.step(scan), tracks, header=number == 0)
         tracks.flush()

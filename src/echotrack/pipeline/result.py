@@ -56,10 +56,9 @@ class Result:
         lines["Detections"] = f"{located.sum():,}"
         if self.sweep:
             pfa, cells = self.sweep.detector.pfa, self.sweep.tested_cells
-            expected = (
-                f"about {pfa * cells:,.{0 if pfa * cells >= 10 else 2}f} of {self.sweep.hits:,} hits, at pfa {pfa:g}"
-            )
-            lines["False alarms"] = expected if cells else "no rate is claimed"
+            expected = f"{pfa * cells:,.0f}" if pfa * cells >= 10 else f"{pfa * cells:.2g}"
+            lines["Hits"] = f"{self.sweep.hits:,}"
+            lines["False alarms"] = f"about {expected} hits expected, at pfa {pfa:g}" if cells else "no rate is claimed"
         if self.tracks is not None:
             moving = self.tracks.groupby(columns.TRACK)[columns.MOVING].any()
             lines["Tracks"] = f"{len(moving):,}, of which {moving.sum():,} move"
@@ -79,7 +78,7 @@ class Result:
     def write(self, staging: Path, run: dict[str, str] | None = None, **parts: Any) -> None:
         """Write the files into an empty folder. `run` is noted in settings.toml, and `parts` go to the report."""
         write_tables(staging, self.detections, self.tracks, self.site)
-        (staging / "settings.toml").write_bytes(to_toml(self.settings, **run or {}).encode())
+        (staging / "settings.toml").write_bytes(to_toml(self.settings, **run or {}).encode(errors="replace"))
         (staging / "report.html").write_bytes(self.report(**parts).encode(errors="replace"))
 
     def __repr__(self) -> str:

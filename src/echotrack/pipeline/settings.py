@@ -1,6 +1,5 @@
 """A run's settings, and the file that keeps them."""
 
-import tomllib
 from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
@@ -9,10 +8,9 @@ from typing import Any, TypedDict
 import tomli_w
 
 from echotrack.errors import InputError
-from echotrack.options.checking import DECLARED, OBJECTS, check, plain, refuse_unknown
+from echotrack.options.checking import DECLARED, OBJECTS, check, plain, refuse_unknown, toml_file
 
 FORMAT = 1
-LARGEST_FILE = 2**26  # bytes
 
 Place = str | PathLike[str]
 
@@ -38,18 +36,8 @@ def resolve(
 
 def read(path: Path) -> Settings:
     """The settings in a TOML file. Paths in it start at its folder."""
-    try:
-        if path.stat().st_size > LARGEST_FILE:
-            raise InputError(f"a settings file may have {LARGEST_FILE >> 20} MiB at most")
-        return _tables(tomllib.loads(path.read_text(encoding="utf-8-sig")), path.parent)
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from error
-    except UnicodeError as error:
-        raise InputError(f"{path} is not UTF-8 text, as TOML must be: save it as UTF-8") from error
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise InputError(f"{path} is not valid TOML: {error}") from error
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from error
+    with toml_file(path) as document:
+        return _tables(document, path.parent)
 
 
 def to_toml(settings: Settings, **run: str) -> str:

@@ -33,7 +33,15 @@ def range_doppler(samples: NDArray[Any], *, beat: bool, keep_static: bool) -> Sp
         _remove_constant(spectrum.T, kind is np.complex64)
     if chirps > 1 and not keep_static:
         _remove_constant(spectrum, True)
+    # Where all is removed, only rounding errors are left, and their pattern would be detected.
+    if (beat and count > 1 and _all_equal(samples.T)) or (chirps > 1 and not keep_static and _all_equal(samples)):
+        spectrum[:] = 0
     return spectrum
+
+
+def _all_equal(arrays: NDArray[Any]) -> bool:
+    """Any noise fails the first, quick test."""
+    return bool((arrays[-1] == arrays[0]).all() and (arrays == arrays[0]).all())
 
 
 def total_power(spectrum: Spectrum, cells: slice = slice(None)) -> NDArray[np.float32]:

@@ -1,6 +1,5 @@
 """What a scene is made of. A TOML file has the same names."""
 
-import tomllib
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -11,6 +10,7 @@ from scipy.constants import speed_of_light
 
 from echotrack.errors import InputError
 from echotrack.geometry import Floats
+from echotrack.options.checking import toml_file
 from echotrack.options.declare import NonNegative, Positive
 from echotrack.simulation.echoes import known_law
 
@@ -214,16 +214,10 @@ class Scene(Part):
 
 def read_scene(path: Path | str) -> Scene:
     """The scene in a TOML file."""
-    try:
-        if not (values := tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))):
+    with toml_file(Path(path)) as values:
+        if not values:
             raise InputError("it is empty")
         return Scene(**values)
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from error
-    except UnicodeError as error:
-        raise InputError(f"{path} is not UTF-8 text, as TOML must be: save it as UTF-8") from error
-    except (tomllib.TOMLDecodeError, InputError) as error:
-        raise InputError(f"{path}: {error}") from error
 
 
 def demo_scene() -> Scene:

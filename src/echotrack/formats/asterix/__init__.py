@@ -11,7 +11,7 @@ from echotrack import columns as c
 from echotrack.errors import InputError
 from echotrack.formats.asterix import capture, records
 from echotrack.formats.earth import Site, ground_range
-from echotrack.formats.table import Table, contents, describe, naming
+from echotrack.formats.table import Table, contents, describe, implied_settings, naming
 from echotrack.formats.tables import read_table
 from echotrack.formats.tables.names import ALTITUDE
 from echotrack.formats.tables.times import DAY, past_midnight
@@ -50,7 +50,7 @@ def read(path: Path, options: TableOptions) -> Table:
     notes = [f"Left out {count:,} {what}." for what, count in left_out.items() if count]
     if len(radars) > 1 and (apart := [radar for radar in radars if radar not in sites]):
         notes.append(f"x and y count from the radar itself for {', '.join(apart)}. Give --sites to fuse them.")
-    defaults: dict[str, object] = {"identity": "address"} if detections["address"].notna().any() else {}
+    defaults = implied_settings(detections)
     if origin:
         defaults["site"] = (origin.latitude, origin.longitude, origin.altitude)
     return Table(detections, (path, options.sites) if options.sites else (path,), facts, notes, defaults)

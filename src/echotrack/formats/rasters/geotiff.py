@@ -39,6 +39,8 @@ def opened(path: Path) -> Iterator[Any]:
             yield dataset
     except (RasterioError, rasterio.errors.CRSError, UnicodeDecodeError) as error:
         raise InputError(f"the TIFF is cut off or damaged ({error.__cause__ or error})") from None
+    except UnicodeEncodeError:
+        raise InputError("GDAL cannot open a path that is not valid UTF-8. Rename the file or its folder") from None
 
 
 def check(dataset: Any, band: int) -> None:

@@ -9,7 +9,7 @@ import pandas as pd
 from echotrack import columns as c
 from echotrack.errors import InputError
 from echotrack.formats.earth import Site
-from echotrack.formats.table import Table, describe
+from echotrack.formats.table import SETTING_COLUMNS, Table, describe, implied_settings
 from echotrack.formats.tables import names, times, values
 from echotrack.geometry import Floats
 from echotrack.options import TableOptions
@@ -73,7 +73,8 @@ def standardise(cells: Cells, kind: names.Kind, options: TableOptions) -> Table:
             defaults["site"] = (site.latitude, site.longitude)
             notes.append(f"x and y are metres east and north of the first position, {defaults['site']}.")
     frame = pd.DataFrame(data, copy=False)
-    return Table(frame, (), (describe(frame) if c.TIME in used else {}) | facts, notes, defaults)
+    facts = (describe(frame) if c.TIME in used else {}) | facts
+    return Table(frame, (), facts, notes, implied_settings(frame) | defaults)
 
 
 def _free_name(heading: str, taken: set[str]) -> str:
@@ -87,7 +88,9 @@ def _free_name(heading: str, taken: set[str]) -> str:
 def _carried(column: pd.Series, cells: Cells, decimal: str) -> Any:
     if not cells.separator:
         return column.array.copy()
-    return values.labels(values.trimmed(column)) if cells.keep_text else values.carried(column, decimal)
+    if cells.keep_text and column.name not in SETTING_COLUMNS.values():
+        return values.labels(values.trimmed(column))
+    return values.carried(column, decimal)
 
 
 def _measured(column: pd.Series, meant: names.Meaning, decimal: str) -> Floats:

@@ -27,7 +27,7 @@ def read_scans(stream: BufferedIOBase, options: TableOptions | None = None) -> I
     with naming("standard input"):
         for cells, is_whole in _batches(stream, options):
             table = standardise(cells, "detections", options)
-            options = replace(options, **table.defaults)
+            options = replace(options, site=table.defaults.get("site", options.site))
             rows = table.detections
             if len(rows):
                 first = rows[c.TIME].iloc[0]
