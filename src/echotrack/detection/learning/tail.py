@@ -127,7 +127,7 @@ def fit_tail(histogram: Histogram, clumping: float, references: float) -> Tail:
 
 def _beyond(shape: float, log_ratio: Array) -> Array:
     """The chance that a gamma law of this shape exceeds its mean by the log ratio."""
-    return np.asarray(special.gammaincc(shape, shape * np.exp(log_ratio)))
+    return np.asarray(special.gammaincc(shape, shape * np.exp(np.minimum(log_ratio, 50))))
 
 
 def _spikes(shares: Array, heights: Array) -> Array:
