@@ -109,6 +109,19 @@ def test_a_lack_of_memory_is_one_message(echotrack, monkeypatch):
     assert "not enough memory" in error
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="needs sparse files and a cap on memory")
+@pytest.mark.parametrize("line", ["track huge.csv", "detect huge.npy --axes doppler,range"])
+def test_input_past_a_limit_is_refused_under_caps_on_memory_and_time(line, tmp_path):
+    np.lib.format.open_memmap(tmp_path / "huge.npy", "w+", np.float32, (40_000, 40_000))
+    with (tmp_path / "huge.csv").open("wb") as file:
+        file.truncate(3 << 30)
+    capped = ["sh", "-c", f'ulimit -d {2 << 20}; ulimit -t 30; exec "$0" -m echotrack {line} -o out', sys.executable]
+    env = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
+    ended = subprocess.run(capped, cwd=tmp_path, env=env, capture_output=True, text=True, check=False)
+    assert ended.returncode == 2
+    assert "limit" in ended.stderr
+
+
 @pytest.mark.skipif(os.name != "posix", reason="sends SIGINT")
 def test_ctrl_c_does_not_wait_for_busy_threads():
     script = (

@@ -64,7 +64,7 @@ def cluster():
         yield local.scheduler_address, workers
 
 
-def test_a_cluster_gives_the_same_output_even_when_a_worker_dies(cluster, tmp_path):
+def test_a_cluster_gives_the_same_output_even_when_a_worker_dies(cluster, tmp_path, monkeypatch):
     address, workers = cluster
     sources = [write_maps(tmp_path / f"{seed}.npz", frames=8, seed=seed) for seed in range(10)]
     unfinished = []
@@ -82,7 +82,8 @@ def test_a_cluster_gives_the_same_output_even_when_a_worker_dies(cluster, tmp_pa
     # One frame of two blocks, with a target on every row and so on the blocks' edge.
     scene = np.random.default_rng(0).standard_exponential((3000, 3000), np.float32)
     scene[:, 1500] = 1e6
-    np.save(path := tmp_path / "scene.npy", scene)
+    monkeypatch.chdir(tmp_path)  # The workers stay where they were started.
+    np.save(path := "scene.npy", scene)
     options = TEXTBOOK | {"tracking": False, "axes": "y,x", "scale": "power", "train": (0, 6), "guard": (1, 2)}
     here, there = (et.process(path, scheduler=each, **options).detections for each in (None, address))
     assert here["cells"].max() >= 3000

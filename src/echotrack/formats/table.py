@@ -51,7 +51,7 @@ def implied_settings(detections: pd.DataFrame) -> dict[str, Any]:
     """The tracker's settings that a table states: in a column of one value, or by having an aircraft's address."""
     settings: dict[str, Any] = {}
     for name, column in SETTING_COLUMNS.items():
-        values = detections[column].dropna().unique() if column in detections else ()
+        values = detections[column].dropna().unique() if column in detections else []
         if len(values) == 1 and isinstance(values[0], Real) and 0 < float(values[0]) < math.inf:
             settings[name] = float(values[0])
     if {"address", "flight_level"}.issubset(detections.columns) and detections["address"].notna().any():
