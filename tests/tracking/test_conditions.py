@@ -101,8 +101,9 @@ def test_radars_without_sites_are_not_fused():
     assert "apart" in result.notes[0]
 
 
-def test_several_echoes_of_one_object_make_one_track():
-    clouds = [lines(*THREE, sigma=2, pd_=0.6, seed=seed) for seed in range(10)]
+@pytest.mark.parametrize("parts", [3, 4, 10])
+def test_several_echoes_of_one_object_make_one_track(parts):
+    clouds = [lines(*THREE, sigma=2, pd_=0.6, seed=seed) for seed in range(parts)]
     result = track(with_clutter(pd.concat(clouds), 3, -400, 400))
     assert result.tracks.track.nunique() == 3
     assert purity(result) > 0.9

@@ -19,6 +19,7 @@ EXCERPT_PERIODS = 24  # in a row, at least
 ROUNDS = 6
 ENOUGH_TO_SIMPLIFY = 1500  # detections. With fewer, or with more to come, a part may only seem to be of no use.
 USEFUL = 4.0  # the log-likelihood that a part of the model must gain to stay
+SHARED_ECHOES = 0.05  # With more extra echoes than this, one object may have been taken for several.
 WORTHWHILE = 0.5  # a gain in log-likelihood
 PRIOR_SPREAD = 1.5  # of a parameter's logarithm about its start
 FARTHEST = math.log(1e4)  # from the start
@@ -81,6 +82,8 @@ def learn(detections: Detections, whole: Scene, given: Parameters, earlier: Para
         search.choose(search.leaps() if round_ < 3 else [], -USEFUL / 2)
         search.choose(search.clouds() if round_ < 2 and earlier is None else [])
         search.sweep(thorough=round_ in (0, 3))
+        if round_ < 3 and search.gather():
+            search.sweep(thorough=True)
         if len(part.rows) >= ENOUGH_TO_SIMPLIFY and not options.causal and round_ < 3:
             search.simplify()
         if search.score - before < 4 * WORTHWHILE:
@@ -150,6 +153,19 @@ class _Search:
                 size, each = width * spacing * math.sqrt(1 + count), np.ones(self.scene.sensors)
                 sigmas = {"sigma": size * each, "sigma_z": size * each, "extent": np.full(1, size / 5)}
                 yield _scaled(p, clutter_density=1 / (1 + count)) | sigmas | {"extra_echoes": count * each}
+
+    def gather(self) -> bool:
+        """Take several tracks that share an object's echoes for one, and say whether that fits much better."""
+        p, before = self.parameters, self.score
+        if "extra_echoes" in self.given or p["extra_echoes"].max() < SHARED_ECHOES:
+            return False
+        for tracks, width in product((2, 3, 4.5), (1.4, 2.1)):
+            one = _scaled(
+                p, sigma=width, sigma_z=width, birth_density=1 / tracks, agile_sigma_ratio=1 / math.sqrt(width)
+            )
+            echoes = np.maximum(tracks * p["pd"] * (1 + p["extra_echoes"]) - 1, p["extra_echoes"])
+            self.choose([one | {"extra_echoes": echoes, "pd": self.start["pd"]}], -USEFUL)
+        return self.score > before
 
     def simplify(self) -> None:
         """Drop the parts of the model that the data has no use for."""
