@@ -146,3 +146,13 @@ def test_uneven_and_empty_scans():
     result = track(pd.concat([table, pd.DataFrame({"time": [60.5]})], ignore_index=True))
     assert purity(result) == 1
     assert (result.tracks.time == 60.5).sum() == 3
+
+
+@pytest.mark.parametrize("causal", [False, True])
+def test_tracks_that_have_become_the_same_are_reported_once(causal):
+    # Told that an object has one echo, the tracker needs two tracks for this one.
+    echoes = pd.concat([lines([[0, 0]], [[5, 2]], seed=seed) for seed in range(2)])
+    given = {"sigma": 1, "process_noise": 0.01, "pd": 0.99, "extra_echoes": 0, "clutter_density": 1e-6}
+    result = track(echoes, causal=causal, **given)
+    assert result.tracks.query("time >= 20").time.tolist() == list(range(20, 40))
+    assert set(result.detections.track.dropna()) <= set(result.tracks.track)

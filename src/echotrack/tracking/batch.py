@@ -100,10 +100,11 @@ def _smoothly(detections: Detections, reader: Reader) -> tuple[list[output.Colum
     np.maximum.at(last, history.serial[claimed], claimed)
     reported &= (first < last)[history.serial] & (index >= first[history.serial])
     reported &= (index <= last[history.serial]) | (existence * history.in_view > CONFIRMED)
+    reported, owners = output.distinct(run, reported)
 
     row_number = np.zeros(len(index) + 1, np.int64)
     row_number[index[reported]] = 1 + pd.factorize(history.serial[reported])[0]
-    number[scene.rows] = row_number[output.owners(run, reported)]
+    number[scene.rows] = row_number[owners]
     times, wanted = scene.scans.time, output.last_at_each_time(scene.scans.time)
     if timing.window:
         # Windows are shorter than a turn. Rows are for the start of each turn, from the window that holds it.

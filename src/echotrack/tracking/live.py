@@ -216,9 +216,9 @@ class Stream:
         # An object that is out of view counts as far as it is likely to be seen again soon.
         lost = (1 - history.in_view) * (1 - self.parameters["reappearing"].min()) ** SOON
         existence = history.existence[:, STEADY] * (1 - lost)
-        reported = existence > CONFIRMED
+        reported, owners = output.distinct(run, existence > CONFIRMED)
         number = np.append(self._number(run, reported), 0)
-        fresh.track[rows] = number[output.owners(run, reported)]
+        fresh.track[rows] = number[owners]
         labels.append((fresh.serial, fresh.track))
 
         shown = np.flatnonzero(reported & output.last_at_each_time(scans.time)[history.scan])

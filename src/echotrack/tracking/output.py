@@ -24,10 +24,36 @@ SPEED = 2.0
 # The brightest spot of a bank creeps along it: by under this many times the scatter in a period, and under this
 # share of the speed of the fast objects.
 CREEPING, SLUGGISH = 2.5, 0.2
+# States this many standard deviations apart are the same. Those of two objects differ more by their errors alone.
+TWINS, MOST_TWINS = 0.5, 4
 
 
-def owners(run: Run, reported: Flags) -> Integers:
-    """For each detection, the reported row whose echo it is."""
+def distinct(run: Run, reported: Flags) -> tuple[Flags, Integers]:
+    """The reported rows without twins, and for each detection the one of them whose echo it is.
+
+    Tracks that share the same echoes are drawn together until they are the same. The oldest then stands for them all.
+    """
+    history, rows = run.history, np.flatnonzero(reported)
+    rows = rows[np.lexsort((history.mean[rows, 0], history.scan[rows]))]
+    scan, mean, variance = history.scan[rows], history.mean[rows], np.einsum("rii->ri", _covariances(history, rows))
+    oldest = np.append(np.arange(len(reported)), NONE)
+    for step in range(1, MOST_TWINS):
+        apart = ((mean[step:] - mean[:-step]) ** 2 / np.minimum(variance[step:], variance[:-step])).sum(axis=1)
+        same = np.flatnonzero((scan[step:] == scan[:-step]) & (apart < TWINS**2))
+        pairs = np.sort([rows[same], rows[same + step]], axis=0)
+        np.minimum.at(oldest, pairs[1], pairs[0])
+    while (oldest != oldest[oldest]).any():
+        oldest = oldest[oldest]
+    return reported & (oldest[:-1] == np.arange(len(reported))), oldest[_owners(run, reported)]
+
+
+def _covariances(history: History, rows: Integers | slice = slice(None)) -> Floats:
+    cov = history.factor[rows].copy()
+    expand_all(fixed(cov.shape[1]), cov)
+    return cov * history.inflation[rows, None, None]
+
+
+def _owners(run: Run, reported: Flags) -> Integers:
     history = run.history
     claims = np.flatnonzero(reported & (history.claim > 0.5))
     claims = claims[np.argsort(-history.claim[claims] * history.existence[claims].sum(axis=1), kind="stable")]
@@ -54,9 +80,7 @@ def track_columns(
 ) -> Columns:
     """The table's columns for these rows. `fast` is from `fast_speed`, and `detections` tell where the sensor was."""
     d, names = len(reader.axes), [*reader.axes, *map(VELOCITY.__getitem__, reader.axes)]
-    mean, cov = history.mean, history.factor.copy()
-    expand_all(fixed(2 * d), cov)
-    cov *= history.inflation[:, None, None]
+    mean, cov = history.mean, _covariances(history)
     variance = np.einsum("rii->ri", cov)
     table: Columns = {c.TIME: time, c.TRACK: number, **dict(zip(names, mean.T, strict=True))}
 
