@@ -29,7 +29,13 @@ def test_work_on_the_pool_may_spread_work_of_its_own(monkeypatch):
     monkeypatch.setenv("ECHOTRACK_THREADS", "2")
     rows = threads.spread(lambda row: threads.spread(lambda column: row * column, range(3)), range(9))
     assert rows == [[0, row, 2 * row] for row in range(9)]
-    assert threading.current_thread() not in threads.spread(lambda _: threading.current_thread(), range(4))
+    assert list(threads.stream(lambda row: threads.spread(str, [row, 0]), range(9)))[8] == ["8", "0"]
+
+
+def test_spread_work_runs_side_by_side(monkeypatch):
+    monkeypatch.setenv("ECHOTRACK_THREADS", "3")
+    meeting = threading.Barrier(3, timeout=60)
+    assert sorted(threads.spread(lambda _: meeting.wait(), range(3))) == [0, 1, 2]
 
 
 def test_a_stream_reads_only_a_little_ahead(monkeypatch):
@@ -43,3 +49,10 @@ def test_a_bad_thread_count_is_refused(monkeypatch):
     monkeypatch.setenv("ECHOTRACK_THREADS", "0")
     with pytest.raises(et.InputError, match="ECHOTRACK_THREADS"):
         threads.thread_count()
+
+
+@pytest.mark.parametrize("bad", [0, 1, 7])
+def test_an_error_in_spread_work_reaches_the_caller(monkeypatch, bad):
+    monkeypatch.setenv("ECHOTRACK_THREADS", "3")
+    with pytest.raises(ZeroDivisionError):
+        threads.spread(lambda item: 1 / (item - bad), range(8))

@@ -4,9 +4,9 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import cache
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from echotrack.errors import InputError
 
@@ -54,6 +54,26 @@ def stream(work: Callable[[Item], Value], items: Iterable[Item]) -> Iterator[Val
 
 
 def spread(work: Callable[[Item], Value], items: Iterable[Item]) -> list[Value]:
-    """All the results of `stream`. A single item is done on the spot, which costs less than a hand-over."""
-    items = list(items)
-    return [work(items[0])] if len(items) == 1 else list(stream(work, items))
+    """Like `list(map(...))`. The caller works too, and each thread takes the next item itself: no hand-overs."""
+    numbered = list(enumerate(items))
+    waiting = iter(numbered)
+    results: list[Any] = [None] * len(numbered)
+
+    def drain() -> None:
+        try:
+            for index, item in waiting:
+                results[index] = work(item)
+        finally:
+            deque(waiting, maxlen=0)  # After an error, the other threads find nothing left.
+
+    size = 1 if len(numbered) < 2 or hasattr(_this_thread, "pooled") else thread_count()
+    helpers = [_pool(os.getpid(), size).submit(drain) for _ in range(min(size, len(numbered)) - 1)]
+    try:
+        drain()
+    finally:
+        started = [helper for helper in helpers if not helper.cancel()]
+        if started:
+            wait(started)
+    for helper in started:
+        helper.result()
+    return results

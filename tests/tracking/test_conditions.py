@@ -150,9 +150,9 @@ def test_uneven_and_empty_scans():
 
 @pytest.mark.parametrize("causal", [False, True])
 def test_tracks_that_have_become_the_same_are_reported_once(causal):
-    # Told that an object has one echo, the tracker needs two tracks for this one.
+    # Told that an object has one echo, the tracker needs two tracks for this one, and cannot tell whose is which.
     echoes = pd.concat([lines([[0, 0]], [[5, 2]], seed=seed) for seed in range(2)])
-    given = {"sigma": 1, "process_noise": 0.01, "pd": 0.99, "extra_echoes": 0, "clutter_density": 1e-6}
+    given = {"sigma": 3, "process_noise": 0.01, "pd": 0.9, "extra_echoes": 0, "clutter_density": 1e-6}
     result = track(echoes, causal=causal, **given)
     assert result.tracks.query("time >= 20").time.tolist() == list(range(20, 40))
     assert set(result.detections.track.dropna()) <= set(result.tracks.track)

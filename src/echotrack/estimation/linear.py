@@ -30,7 +30,7 @@ Record = tuple[Floats, Floats, Floats, Floats, Floats, Floats]
 # A factor that changes by less than this share in a step has reached its steady state.
 SETTLED = 1e-14
 # Series that share their covariances go through the steps in groups, so that the processor can overlap their work.
-TOGETHER = 64
+TOGETHER = 128
 
 
 @inlined
@@ -189,18 +189,29 @@ def _smooth_factors(states: Size, motion: Arrays, s: int, factors: Floats, gains
 def smooth_series(states: Size, motion: Arrays, means: Floats, factors: Floats) -> None:
     """Turn filtered means and factors into smoothed ones."""
     n, (series, steps, _), (motion, means, factors) = len(states), means.shape, borrowed((motion, means, factors))
-    gains, predicted = np.empty((steps, n, n)), scratch((n,))
-    for s in range(series):
-        if s < len(factors):
-            _smooth_factors(states, motion, s, factors[s], gains)
+    gains, together = np.empty((steps, n, n)), TOGETHER if len(factors) < series else 1
+    F, gain, mean, predicted = scratch((n, n)), scratch((n, n)), scratch((n,)), scratch((n,))
+    pushed, any_angles = motion[OFFSET].any(), motion[ANGLES].any()
+    for first in range(0, series, together):
+        own = min(first, len(factors) - 1)
+        if first == own:
+            _smooth_factors(states, motion, own, factors[own], gains)
         for k in range(steps - 2, -1, -1):
-            mean, later_mean = means[s, k], means[s, k + 1]
-            apply(states, states, motion, s, k, mean, predicted)
-            for i in range(n):
-                if motion[ANGLES][i]:
-                    predicted[i] = later_mean[i] - wrapped(later_mean[i] - predicted[i])
-            revise(states, mean, gains[k], predicted, later_mean)
-            wrap_angles(states, motion[ANGLES], mean)
+            copy_matrix(states, states, at(motion[MATRIX], own, k), F)
+            copy_matrix(states, states, gains[k], gain)
+            for s in range(first, min(first + together, series)):
+                both = means[np.uintp(s), k : k + 2]
+                copy_vector(states, both[0], mean)
+                transform(states, states, F, mean, predicted)
+                for i in range(n if pushed else 0):
+                    predicted[i] += at(motion[OFFSET], s, k)[i]
+                for i in range(n if any_angles else 0):
+                    if motion[ANGLES][i]:
+                        predicted[i] = both[1, i] - wrapped(both[1, i] - predicted[i])
+                revise(states, mean, gain, predicted, both[1])
+                if any_angles:
+                    wrap_angles(states, motion[ANGLES], mean)
+                copy_vector(states, mean, both[0])
 
 
 @kernel

@@ -20,7 +20,7 @@ from echotrack.pipeline.progress import Progress
 from echotrack.radar.recording import Recording
 
 WHOLE_FRAME_CELLS = 2**23  # A larger frame is never held in memory.
-CALIBRATION_CELLS = 2**22
+CALIBRATION_CELLS, CALIBRATION_FRAMES = 2**22, 64
 STRIPS = 16  # that the calibration takes from a larger frame
 
 
@@ -76,7 +76,7 @@ def sweep(
     count, shape = len(recording), recording.frame(0).shape
     cells = int(np.prod(shape))
     shown = set(report.frames_to_show(count, shape))
-    checked = range(count)[:: max(1, count * cells // CALIBRATION_CELLS)]
+    checked = range(count)[:: max(1, count * cells // CALIBRATION_CELLS, count // CALIBRATION_FRAMES)]
     over_frames, over_tiles = (map, spread) if count == 1 else (spread, threads.spread)
 
     schedule: detectors.Schedule = []

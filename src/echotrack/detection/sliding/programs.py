@@ -17,7 +17,7 @@ from echotrack.detection.window import Box, Window
 LANES = 64  # Lengths are rounded up to this, so that the vectorised loops leave no remainder.
 ADDENDS = 4
 SORT_BLOCK = 512
-SUM_BLOCK = 1024  # windows at a time
+SUM_BLOCK = 2048  # windows at a time
 
 Term = tuple[int, int]  # the number of a line of values, and how far it is shifted
 Table = NDArray[np.uint64]
