@@ -44,7 +44,11 @@ def api() -> str:
             if callable(thing) and thing not in seen:
                 seen.add(thing)
                 lines.append(f"\n### `{name}`\n\n`{_call(name, thing)}`\n\n{_text(thing)}")
-                lines += [f"\n**`{title}`**: {_text(member)}" for title, member in _members(thing)]
+                members = {title: (title, _text(member)) for title, member in _members(thing)}
+                lines += [f"\n**`{title}`**: {text}" for title, text in members.values() if (title, text) not in seen]
+                if shared := [f"`{title.partition('(')[0]}`" for title in members if members[title] in seen]:
+                    lines.append(f"\nAs above: {', '.join(shared)}.")
+                seen.update(members.values())
     return "\n".join(lines) + "\n"
 
 

@@ -106,7 +106,7 @@ def test_rank_one_is_the_smallest_cell_outside_the_guard():
         assert threshold == pytest.approx(cell * oracle.exponential_multiplier(1e-2, 4, k))
 
 
-@pytest.mark.parametrize("statistic", STATISTICS, ids=str)
+@pytest.mark.parametrize("statistic", STATISTICS)
 @pytest.mark.parametrize("intruder", [1e8, np.inf, np.nan])
 def test_one_cell_changes_nothing_beyond_its_windows(statistic, intruder):
     clean = noise(3, 400).astype(np.float32)
@@ -127,7 +127,7 @@ def test_each_setting_goes_with_its_own_axis():
     assert set(rows[columns == 0]) == {5, 6, 7, 13, 14, 15}
 
 
-@pytest.mark.parametrize("statistic", STATISTICS, ids=str)
+@pytest.mark.parametrize("statistic", STATISTICS)
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_a_gain_of_two_to_the_forty_changes_no_rounding(statistic, dtype):
     power, detector = noise(40, 300).astype(dtype), textbook(statistic)
@@ -136,7 +136,7 @@ def test_a_gain_of_two_to_the_forty_changes_no_rounding(statistic, dtype):
         np.testing.assert_array_equal(detector.mask(power * gain), detector.mask(power))
 
 
-@pytest.mark.parametrize("statistic", STATISTICS, ids=str)
+@pytest.mark.parametrize("statistic", STATISTICS)
 @pytest.mark.parametrize("scale", ["power", "amplitude", "db"])
 def test_all_the_results_agree_even_at_the_threshold(statistic, scale):
     values, detector = noise(300, 31).astype(np.float32), textbook(statistic, scale=scale)
@@ -172,7 +172,7 @@ def test_a_users_function_and_a_scipy_law_are_calibrated():
     assert_rate(detector.mask(stats.lomax(3).rvs((100, 1000), random_state=0)), 1e-2)
 
 
-@pytest.mark.parametrize("statistic", STATISTICS, ids=str)
+@pytest.mark.parametrize("statistic", STATISTICS)
 @pytest.mark.parametrize(
     ("power", "p_value"),
     [
@@ -191,7 +191,7 @@ def test_degenerate_data_has_no_hits(statistic, power, p_value):
     assert len(detector.find(power).power) == 0
 
 
-@pytest.mark.parametrize("statistic", STATISTICS, ids=str)
+@pytest.mark.parametrize("statistic", STATISTICS)
 @pytest.mark.parametrize("value", [0, 1, np.finfo(np.float32).max])
 def test_constant_data_has_no_hits(statistic, value):
     power = np.full(30, value, np.float32)
@@ -227,7 +227,6 @@ def test_any_echo_among_zeros_is_a_hit():
         ({"statistic": len}, "cannot be called"),
         ({"regions": np.zeros(9, int)}, "leave clutter out"),
     ],
-    ids=str,
 )
 def test_bad_settings_are_refused(settings, message):
     with pytest.raises(et.InputError, match=message):

@@ -85,7 +85,7 @@ def median(cells, axis=-1):
     return np.median(cells, axis=axis)
 
 
-@pytest.mark.parametrize("statistic", [et.Mean(), et.OrderStatistic(12), et.GreatestOf(), median], ids=str)
+@pytest.mark.parametrize("statistic", [et.Mean(), et.OrderStatistic(12), et.GreatestOf(), median])
 def test_it_learns_with_the_statistic_and_window_given(statistic, rng):
     hits = et.detect(scenes.k(1, rng, (128, 2048)), 1e-3, train=8, guard=1, statistic=statistic)
     assert (hits.detector.train, hits.detector.guard, hits.detector.learnt) == ((8,), (1,), ("clutter",))
