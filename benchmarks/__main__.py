@@ -5,6 +5,7 @@ A benchmark is a module here with a function `rows()` that yields `harness.Row`s
 
 import importlib
 import os
+import subprocess
 import sys
 from pathlib import Path
 
@@ -13,12 +14,19 @@ for variable in ("ECHOTRACK_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS",
     os.environ[variable] = "1"
 os.environ["XLA_FLAGS"] = "--xla_cpu_multi_thread_eigen=false intra_op_parallelism_threads=1"
 
+
+def run(name: str) -> None:
+    print(f"\n### {name}\n\n| Work | Measured | Goal |\n|---|---|---|")
+    for row in importlib.import_module(f"benchmarks.{name}").rows():
+        goal = row.goal if row.met is None or row.met else f"{row.goal}, **missed**"
+        print(f"| {row.work} | {row.result} | {goal} |", flush=True)
+
+
 if __name__ == "__main__":
-    everything = [path.stem for path in sorted(Path(__file__).parent.glob("[a-z]*.py"))]
-    for name in sys.argv[1:] or everything:
-        module = importlib.import_module(f"benchmarks.{name}")
-        if hasattr(module, "rows"):
-            print(f"\n### {name}\n\n| Work | Measured | Goal |\n|---|---|---|")
-            for row in module.rows():
-                goal = row.goal if row.met is None or row.met else f"{row.goal}, **missed**"
-                print(f"| {row.work} | {row.result} | {goal} |", flush=True)
+    here = Path(__file__).parent
+    everything = [path.stem for kind in ("speed", "memory", "accuracy") for path in sorted(here.glob(f"{kind}_*.py"))]
+    names = sys.argv[1:] or everything
+    if len(names) == 1:
+        run(*names)
+    else:  # A process each, so that none inherits another's threads, caches or peak of memory.
+        sys.exit(max([subprocess.run([sys.executable, "-m", "benchmarks", name]).returncode for name in names]))
