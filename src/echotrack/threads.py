@@ -12,6 +12,8 @@ from echotrack.errors import InputError
 
 Item = TypeVar("Item")
 Value = TypeVar("Value")
+Spread = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
+"""Like `map`: it applies work to items and gives the results in order."""
 
 _this_thread = threading.local()
 

@@ -1,7 +1,6 @@
 """Running a rule on arrays of each kind: labelled ones keep their labels, and Dask ones stay lazy."""
 
 import sys
-from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
@@ -12,10 +11,9 @@ from echotrack.detection.power import Array, as_array, check_size
 from echotrack.detection.sliding import driver, tiles
 from echotrack.detection.sliding.driver import Found
 from echotrack.detection.sliding.rules import Rule
+from echotrack.threads import Spread
 
 BLOCK_CELLS = 2**24  # held at a time by all the threads together, of an array that may not be in memory
-
-Spread = Callable[[Callable[[Any], Any], list[Any]], Iterable[Any]]
 
 
 def slide(rule: Rule, result: str, values: Any, labels: Array | None) -> Any:

@@ -127,7 +127,7 @@ class Detector:
         """The natural logarithm of `p_value`, which still orders echoes so strong that their p-values are zero."""
         return self._slide("log_p_value", power)
 
-    def find(self, power: Any, spread: arrays.Spread = threads.spread) -> Found:
+    def find(self, power: Any, spread: threads.Spread = threads.spread) -> Found:
         """The hits alone: their `cells`, `power`, `threshold`, `level` and `log_p`.
 
         `power` may be anything that can be sliced like an array. It is read a block at a time, so it may be larger

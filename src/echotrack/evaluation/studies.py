@@ -17,8 +17,8 @@ from echotrack.errors import InputError
 from echotrack.evaluation.scores import evaluate
 from echotrack.geometry import Floats
 from echotrack.simulation import Scene, clutter_map, echo_amplitudes, simulate
+from echotrack.threads import Spread
 
-Spread = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
 Scenes = Scene | Callable[..., tuple[pd.DataFrame, pd.DataFrame]]
 
 _TAIL = 0.025  # beyond each end of an interval

@@ -31,11 +31,9 @@ def at_times(table: pd.DataFrame, label: str, times: Floats) -> pd.DataFrame:
     """
     table = table.drop_duplicates([label, TIME]).sort_values([label, TIME])
     values, time = table.to_numpy(float), table[TIME].to_numpy(float)
-    span = -table.groupby(label)[TIME].diff(-1)
-    joined = (
-        span <= _GAP * np.maximum(span.groupby(table[label]).transform("median"), usual_step(table, label))
-    ).values
-    slack = _SAME_TIME * min(usual_step(table, label) or 0.1, np.diff(times).min(initial=np.inf))
+    span, step = -table.groupby(label)[TIME].diff(-1), usual_step(table, label)
+    joined = (span <= _GAP * np.maximum(span.groupby(table[label]).transform("median"), step)).values
+    slack = _SAME_TIME * min(step or 0.1, np.diff(times).min(initial=np.inf))
 
     # A row answers for the times from its own up to the next row's, or for its own alone.
     first = np.searchsorted(times, time - slack)

@@ -59,12 +59,12 @@ def toml_file(path: Path) -> Iterator[dict[str, Any]]:
         raise InputError(f"{path}: {error}") from error
 
 
-def refuse_unknown(names: Iterable[str], known: Collection[str]) -> None:
+def refuse_unknown(names: Iterable[str], known: Collection[str], kind: str = "setting") -> None:
     """Name the first that is not known, with the one that was probably meant."""
     for name in names:
         if name not in known:
             close = get_close_matches(name.lower().replace("-", "_"), known, n=1)
-            raise InputError(f"there is no setting {name!r}" + (f": did you mean {close[0]!r}?" if close else ""))
+            raise InputError(f"there is no {kind} {name!r}" + (f": did you mean {close[0]!r}?" if close else ""))
 
 
 def plain(value: Any) -> Any:

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 from annotated_types import Ge, Gt, Le, Lt
 
+Finite = Annotated[float, Gt(float("-inf")), Lt(float("inf"))]
 Positive = Annotated[float, Gt(0), Lt(float("inf"))]
 NonNegative = Annotated[float, Ge(0), Lt(float("inf"))]
 Probability = Annotated[float, Gt(0), Le(1)]

@@ -6,9 +6,8 @@ from typing import Annotated, Literal
 
 from annotated_types import Ge, Gt, Le, Lt
 
-from echotrack.options.declare import NonNegative, Positive, option
+from echotrack.options.declare import Finite, NonNegative, Positive, option
 
-Finite = Annotated[float, Gt(float("-inf")), Lt(float("inf"))]
 Hertz = Annotated[float, Ge(1e5), Lt(float("inf"))]  # Anything less was meant as GHz, MHz or MHz/µs.
 
 

@@ -3,14 +3,13 @@
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
-from annotated_types import Ge, Gt, Le, Lt, MinLen
+from annotated_types import Ge, Le, Lt, MinLen
 
-from echotrack.options.declare import NonNegative, Positive, Probability, option
+from echotrack.options.declare import Finite, NonNegative, Positive, Probability, option
 
 Share = Annotated[float, Ge(0), Le(1)]
 Chance = Annotated[float, Ge(0), Lt(1)]
-Coordinate = Annotated[float, Gt(float("-inf")), Lt(float("inf"))]
-Polygon = Annotated[tuple[tuple[Coordinate, Coordinate], ...], MinLen(3)]
+Polygon = Annotated[tuple[tuple[Finite, Finite], ...], MinLen(3)]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -12,7 +12,7 @@ from echotrack.errors import InputError
 from echotrack.formats.output import check_output, output_folder
 from echotrack.formats.tables import read_table
 from echotrack.options import DetectorOptions, FrameOptions, Options
-from echotrack.pipeline.cluster import Spread, workers
+from echotrack.pipeline.cluster import workers
 from echotrack.pipeline.progress import Progress, silent
 from echotrack.pipeline.result import OUTPUTS, TRACKED_OUTPUTS, Result
 from echotrack.pipeline.settings import Place, Settings, resolve
@@ -89,7 +89,7 @@ def run(
     opened: Any,
     given: dict[str, Any],
     tracking: bool,
-    spread: Spread = threads.stream,
+    spread: threads.Spread = threads.stream,
     progress: Progress = silent,
 ) -> Result:
     """Take a recording or a table that is open through the stages that it needs. Each loads its own code."""

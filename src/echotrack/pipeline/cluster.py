@@ -8,9 +8,7 @@ from typing import Any
 
 from echotrack import threads
 from echotrack.errors import InputError, needs_extra
-
-Spread = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
-"""Like `map`: it applies work to items and gives the results in order."""
+from echotrack.threads import Spread
 
 
 @contextmanager

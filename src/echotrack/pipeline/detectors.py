@@ -9,7 +9,7 @@ from typing import Any
 from echotrack import threads
 from echotrack.detection import Detector, learning
 from echotrack.errors import InputError
-from echotrack.options import DetectorOptions
+from echotrack.options import Options
 from echotrack.radar.recording import Recording
 
 Schedule = list[tuple[int, Detector]]
@@ -18,20 +18,17 @@ Schedule = list[tuple[int, Detector]]
 _KEYWORDS = ("pfa", "train", "guard", "statistic", "clutter")
 
 
-def assign(
-    recording: Recording, options: DetectorOptions, usual_pfa: float, causal: bool
-) -> Iterator[tuple[Detector, range]]:
-    """Fitted detectors, each with the frames to use it on. Each is fitted when its turn comes."""
+def assign(recording: Recording, cells: int, options: Options, usual_pfa: float) -> Iterator[tuple[Detector, range]]:
+    """Fitted detectors, each with the frames to use it on, fitted when its turn comes. `cells` is a frame's size."""
     given = {name: value for name in _KEYWORDS if (value := getattr(options, name)) is not None}
     schedule = _saved(options.detector) if options.detector else [(0, Detector(usual_pfa, wrap=recording.wrap))]
-    cells = recording.frame(0).size
     for (start, detector), (stop, _) in zip(schedule, [*schedule[1:], (len(recording), None)], strict=True):
         detector = _with_given(detector, given)
         frames = range(len(recording))[start:stop]
         if not detector.left_out:
             yield detector, frames
             continue
-        for fit, use in learning.stretches(len(frames), cells, causal):
+        for fit, use in learning.stretches(len(frames), cells, options.causal):
             sample = threads.spread(recording.frame, frames[fit.start : fit.stop : fit.step])
             yield detector.fit(sample), frames[use.start : use.stop]
 

@@ -12,14 +12,14 @@ from numpy.typing import NDArray
 
 from echotrack import columns, report, threads
 from echotrack.detection import Detector, learning
+from echotrack.detection.learning.sample import WHOLE_FRAME_CELLS
 from echotrack.formats.table import SETTING_COLUMNS
 from echotrack.options import Options
 from echotrack.pipeline import detectors
-from echotrack.pipeline.cluster import Spread
 from echotrack.pipeline.progress import Progress
 from echotrack.radar.recording import Recording
+from echotrack.threads import Spread
 
-WHOLE_FRAME_CELLS = 2**23  # A larger frame is never held in memory.
 CALIBRATION_CELLS, CALIBRATION_FRAMES = 2**22, 64
 STRIPS = 16  # that the calibration takes from a larger frame
 
@@ -82,7 +82,7 @@ def sweep(
     schedule: detectors.Schedule = []
     looks: list[_Look] = []
     progress("Detecting", 0, count)
-    for detector, frames in detectors.assign(recording, options, usual_pfa, options.causal):
+    for detector, frames in detectors.assign(recording, cells, options, usual_pfa):
         if frames:
             schedule.append((frames.start, detector))
         for look in over_frames(partial(_look, recording, detector, shown, checked, over_tiles), frames):

@@ -1,6 +1,5 @@
 """What a scene is made of. A TOML file has the same names."""
 
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -10,7 +9,7 @@ from scipy.constants import speed_of_light
 
 from echotrack.errors import InputError
 from echotrack.geometry import Floats
-from echotrack.options.checking import toml_file
+from echotrack.options.checking import refuse_unknown, toml_file
 from echotrack.options.declare import NonNegative, Positive
 from echotrack.simulation.echoes import known_law
 
@@ -34,9 +33,7 @@ class Part(BaseModel):
 
     def __init__(self, /, **values: Any) -> None:
         known = type(self).model_fields
-        for name in sorted(values.keys() - known.keys()):
-            close = get_close_matches(name.lower(), known, n=1)
-            raise InputError(f"there is no key {name!r}" + (f": did you mean {close[0]!r}?" if close else ""))
+        refuse_unknown(sorted(values), known, "key")
         try:
             super().__init__(**values)
         except ValidationError as error:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from echotrack.errors import InputError
 
 SAMPLE_CELLS = 2**21
-WHOLE_FRAME_CELLS = 2**23  # a larger frame is sampled in blocks
+WHOLE_FRAME_CELLS = 2**23  # A larger frame is never held in memory, and is sampled in blocks.
 BLOCKS = 16
 MAX_GIVEN_REGIONS = 254
 
