@@ -30,6 +30,9 @@ VZ: Final = "vz"
 EXISTENCE: Final = "existence"  # the probability that the object is real
 MOVING: Final = "moving"
 
+# Poses.
+HEADING: Final = "heading_deg"  # clockwise from north
+
 # Truth.
 TARGET: Final = "target"
 

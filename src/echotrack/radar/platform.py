@@ -9,15 +9,13 @@ from echotrack import columns
 from echotrack.errors import InputError
 from echotrack.geometry import Floats
 
-HEADING = "heading_deg"
-
 
 class Platform:
     """Poses from a table of time (s), x, y (m) and heading_deg, clockwise from north. With no heading, it is 0."""
 
     def __init__(self, poses: pd.DataFrame, file: Path) -> None:
-        self.file, self.has_heading = file, HEADING in poses
-        poses = poses.reindex(columns=[columns.TIME, columns.X, columns.Y, HEADING], fill_value=0.0).dropna()
+        self.file, self.has_heading = file, columns.HEADING in poses
+        poses = poses.reindex(columns=[columns.TIME, columns.X, columns.Y, columns.HEADING], fill_value=0.0).dropna()
         if poses.empty:
             raise InputError(f"{file} has no row with a time and a whole pose.")
         self._time, self._x, self._y, heading = poses.sort_values(columns.TIME).to_numpy(np.float64).T

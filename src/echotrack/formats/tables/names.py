@@ -11,7 +11,6 @@ from echotrack import columns as c
 from echotrack.errors import InputError
 
 Kind = Literal["detections", "truth", "tracks", "poses", "sites"]
-HEADING = "heading_deg"  # clockwise from north
 ALTITUDE = "altitude_m"
 
 
@@ -75,7 +74,7 @@ _QUANTITIES = {
     c.VZ: (SPEED, "vz"),
     c.TARGET: (LABEL, "target targetid id object objectid"),
     c.TRACK: (LABEL, "track trackid id"),
-    HEADING: (ANGLE, "heading hdg"),
+    c.HEADING: (ANGLE, "heading hdg"),
     ALTITUDE: (LENGTH, "altitude alt height elevation"),
 }
 POSITIONS = ((c.X, c.Y), (c.RANGE, c.AZIMUTH), (c.LATITUDE, c.LONGITUDE))
@@ -84,7 +83,7 @@ WANTED: dict[Kind, tuple[str, ...]] = {
     "detections": (*_MEASURED, c.ELEVATION, c.SNR, c.SENSOR, c.SENSOR_X, c.SENSOR_Y),
     "truth": (*_MEASURED, c.VX, c.VY, c.VZ, c.TARGET),
     "tracks": (*_MEASURED, c.VX, c.VY, c.VZ, c.TRACK),
-    "poses": (c.TIME, c.X, c.Y, c.LATITUDE, c.LONGITUDE, HEADING),
+    "poses": (c.TIME, c.X, c.Y, c.LATITUDE, c.LONGITUDE, c.HEADING),
     "sites": (c.SENSOR, c.LATITUDE, c.LONGITUDE, ALTITUDE),
 }
 
