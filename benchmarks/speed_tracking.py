@@ -12,7 +12,6 @@ import echotrack as et
 from benchmarks.harness import Row, best_times, duration, threads
 from echotrack.evaluation import evaluate
 from echotrack.simulation import standard_scene
-from echotrack.tracking import Tracker
 
 SCANS = 30
 TRUE = {"sigma": 10.0, "process_noise": 1.0, "pd": 0.9, "clutter_density": 1e-5}
@@ -66,7 +65,7 @@ def stone_soup(detections: pd.DataFrame) -> tuple[pd.DataFrame, float]:
 
 
 def live(scans: list[pd.DataFrame]) -> None:
-    tracker = Tracker(**TRUE)
+    tracker = et.Tracker(**TRUE)
     for scan in scans:
         tracker.step(scan)
 

@@ -5,17 +5,18 @@ import re
 from dataclasses import fields
 from importlib import import_module
 from pathlib import Path
-from typing import Literal, get_args, get_origin
 
 from echotrack import options
+from echotrack.options.declare import choices
 
-PACKAGES = ("", ".detection", ".estimation", ".tracking", ".simulation", ".evaluation", ".report", ".pipeline")
+PACKAGES = ("", ".detection", ".estimation", ".simulation", ".evaluation", ".report", ".pipeline")
 GROUPS = (
     options.DetectorOptions,
     options.TrackerOptions,
     options.FrameOptions,
     options.TableOptions,
     options.RasterOptions,
+    options.FineOptions,
 )
 GENERATED = "<!-- Everything below is written by `make docs`. -->\n"
 SECTION = re.compile(r"^(Args|Attributes|Returns|Raises|Examples?):\n((?:(?: {4}.*)?(?:\n|$))+)", re.MULTILINE)
@@ -25,10 +26,9 @@ def settings() -> str:
     lines = []
     for group in GROUPS:
         lines += [f"\n## {group.__doc__}\n", "| Setting | Meaning |", "|---|---|"]
-        for field in fields(group):
-            forms = (field.type, *get_args(field.type))
-            choices = [f"`{choice}`" for form in forms if get_origin(form) is Literal for choice in get_args(form)]
-            notes = [f"One of {', '.join(choices)}."] if choices else ["A switch."] if field.type is bool else []
+        for field in (field for field in fields(group) if field.name in inspect.get_annotations(group)):
+            listed = ", ".join(f"`{choice}`" for choice in choices(field))
+            notes = [f"One of {listed}."] if listed else ["A switch."] if field.type is bool else []
             notes += [f"`{field.default}` by default."] if field.default else []
             lines.append(f"| `{field.name}` | {' '.join([field.metadata['help'], *notes])} |")
     return "\n".join(lines) + "\n"

@@ -17,7 +17,7 @@ def test_every_public_name_exists():
 def test_azimuth_is_clockwise_from_north():
     np.testing.assert_allclose(geometry.to_xy(2, np.radians(30)), (1, np.sqrt(3)))
     np.testing.assert_allclose(geometry.to_polar(-1, 0), (1, -np.pi / 2))
-    np.testing.assert_allclose(geometry.wrap_angle(np.radians([350, -190, 10])), np.radians([-10, 170, 10]))
+    np.testing.assert_allclose(geometry.wrap(np.radians([350, -190, 10])), np.radians([-10, 170, 10]))
 
 
 def test_a_missing_extra_gives_its_install_command():

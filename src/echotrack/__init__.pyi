@@ -23,6 +23,6 @@ from .estimation import LinearModel as LinearModel
 from .estimation import NonlinearModel as NonlinearModel
 from .estimation import ParticleFilter as ParticleFilter
 from .estimation import UnscentedKalmanFilter as UnscentedKalmanFilter
+from .pipeline import Tracker as Tracker
 from .pipeline import process as process
 from .pipeline import track as track
-from .tracking import Tracker as Tracker

@@ -29,6 +29,11 @@ def kernel(function: Callable[..., Any] | None = None, /, **options: Any) -> Any
     return compile_lazily(function) if function else compile_lazily
 
 
+# Fused multiply-adds and reordered sums only: NaN and infinity keep their meaning.
+arithmetic = kernel(fastmath={"contract", "reassoc"}, no_cfunc_wrapper=True)
+inlined = kernel(fastmath={"contract", "reassoc"}, no_cfunc_wrapper=True, no_cpython_wrapper=True, forceinline=True)
+
+
 @contextmanager
 def on_first_compilation(notify: Callable[[], object]) -> Iterator[None]:
     """Call `notify` once if anything in the block has to be compiled, which loading from the cache does not."""

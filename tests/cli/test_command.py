@@ -125,10 +125,10 @@ def test_input_past_a_limit_is_refused_under_caps_on_memory_and_time(line, tmp_p
 @pytest.mark.skipif(os.name != "posix", reason="sends SIGINT")
 def test_ctrl_c_does_not_wait_for_busy_threads():
     script = (
-        "import signal, time, echotrack.cli, echotrack.threads\n"
+        "import signal, time, echotrack.cli.commands, echotrack.threads\n"
         "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
         "work = lambda seconds: print(flush=True) or time.sleep(seconds)\n"
-        "echotrack.cli.app.command('wait')(lambda: echotrack.threads.spread(work, [600, 600]))\n"
+        "echotrack.cli.commands.app.command('wait')(lambda: echotrack.threads.spread(work, [600, 600]))\n"
         "echotrack.cli.main()"
     )
     command, env = [sys.executable, "-c", script, "wait"], os.environ | {"ECHOTRACK_THREADS": "2"}
@@ -207,8 +207,8 @@ def test_version(echotrack):
 
 def test_importing_and_help_load_nothing_heavy():
     script = (
-        "import sys, echotrack, echotrack.cli\n"
-        "echotrack.cli.app(['track', '--help'], standalone_mode=False)\n"
+        "import sys, echotrack, echotrack.cli.commands\n"
+        "echotrack.cli.commands.app(['track', '--help'], standalone_mode=False)\n"
         "print(sorted({'numba', 'numpy', 'pandas', 'plotly'} & sys.modules.keys()))"
     )
     out = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout

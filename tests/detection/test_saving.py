@@ -38,7 +38,7 @@ def test_a_failed_save_leaves_the_earlier_file(tmp_path):
     textbook().save(path := tmp_path / "detector.toml")
     with pytest.raises(et.InputError, match="your own code"):
         textbook(np.median).save(path)
-    with pytest.raises(et.InputError, match="cannot be written"):
+    with pytest.raises(et.InputError, match="cannot write to"):
         textbook().save(tmp_path / "absent" / "detector.toml")
     assert (list(tmp_path.iterdir()), et.Detector.load(path)) == ([path], textbook())
 
@@ -46,7 +46,7 @@ def test_a_failed_save_leaves_the_earlier_file(tmp_path):
 @pytest.mark.parametrize(
     ("contents", "message"),
     [
-        (None, "cannot be read"),
+        (None, "No such file"),
         (b"\xff\xfe", "UTF-8"),
         (b"pfa = 1e-3", "format = 1"),
         (b"format = 2", "format = 1"),

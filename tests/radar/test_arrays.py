@@ -249,7 +249,7 @@ def test_a_zip_of_something_else_holds_nothing(tmp_path):
 @pytest.mark.parametrize("order", ["C", "F"])
 def test_a_large_picture_is_read_in_parts(tmp_path, monkeypatch, order):
     monkeypatch.setattr("echotrack.radar.images._LARGEST_WHOLE", 100)
-    monkeypatch.setattr("echotrack.radar.stacks.MAX_CELLS", 100)
+    monkeypatch.setattr("echotrack.radar.stacks.MOST_CELLS", 100)
     monkeypatch.setattr("echotrack.formats.arrays.numpy_files._MOST_MAPPED", 5000)
     amplitude = np.random.default_rng(0).random((70, 2, 90), np.float32)
     np.save(tmp_path / "scene.npy", np.asarray(amplitude, order=order))

@@ -71,7 +71,7 @@ def test_geojson_leaves_out_what_has_no_place(tmp_path):
     pytest.importorskip("pyproj")
     detections = pd.DataFrame(
         {"time": 0.0, "range_m": 1.0, "azimuth_deg": 0.0, "sensor": ["a", "b"], "sensor_x": [0, np.nan]}
-    )
+    ).assign(sensor_y=0.0)
     write_tables(tmp_path, detections)
     assert [path.name for path in tmp_path.iterdir()] == ["detections.csv"]
     write_tables(tmp_path, detections, site=(1, 2))

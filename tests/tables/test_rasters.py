@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 import echotrack as et
-from echotrack.errors import InputError, MissingExtraError
+from echotrack.errors import InputError
 from echotrack.formats import rasters
 from echotrack.options import Options
 
@@ -191,7 +191,7 @@ def test_a_missing_extra_gives_the_install_command(tmp_path, monkeypatch):
         monkeypatch.delitem(sys.modules, name)
         monkeypatch.delattr(rasters, name.rpartition(".")[2])
     monkeypatch.setitem(sys.modules, "rasterio", None)
-    with pytest.raises(MissingExtraError, match=r'pip install "echotrack\[geo\]"'):
+    with pytest.raises(InputError, match=r'pip install "echotrack\[geo\]"'):
         rasters.read(tmp_path / "scene.tif", Options())
 
 

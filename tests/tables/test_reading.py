@@ -11,8 +11,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from echotrack import files
 from echotrack.errors import InputError
-from echotrack.formats import table, tables
+from echotrack.formats import tables
 from echotrack.options import TableOptions
 
 CLEAN = "time,x,y,name\n0.5,1200.25,-3,007\n1.5,,,Zoë\n1,4,5.5,\n"
@@ -194,7 +195,7 @@ def test_a_header_alone_is_an_empty_table(read):
 def test_size_is_limited_before_reading(tmp_path, monkeypatch):
     pd.DataFrame({"time": np.zeros(100_000), "x": 0.0}).to_parquet(tmp_path / "dense.parquet")
     (tmp_path / "long.csv").write_text("time,x\n" + "0,0\n" * 100_000)
-    monkeypatch.setattr(table, "LARGEST_FILE", 200_000)
+    monkeypatch.setattr(files, "LARGEST_DATA", 200_000)
     assert (tmp_path / "dense.parquet").stat().st_size < 200_000
     for name in ("dense.parquet", "long.csv"):
         with pytest.raises(InputError, match="the limit is"):

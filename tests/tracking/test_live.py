@@ -2,9 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from echotrack import Tracker
 from echotrack.errors import InputError
 from echotrack.simulation import standard_scene
-from echotrack.tracking import Tracker, live
+from echotrack.tracking import live
 from tests.tracking.scenes import TRUE, lines, track, with_clutter
 
 KNOWN = {"sigma": 1, "process_noise": 0.01, "pd": 0.9, "clutter_density": 1e-6}

@@ -9,6 +9,7 @@ import typer
 
 from echotrack import pipeline
 from echotrack.cli import terminal
+from echotrack.cli.interrupts import prompt_interrupts
 from echotrack.cli.settings import given, takes_settings
 from echotrack.errors import InputError
 from echotrack.options import DetectorOptions, FrameOptions, RasterOptions, TableOptions, TrackerOptions
@@ -27,6 +28,17 @@ ReuseLearnt = Annotated[bool, typer.Option("--reuse-learnt", help="Fix what the 
 Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Spread the work over a Dask cluster.")]
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+
+def run() -> None:
+    """Bad input, a file that cannot be written or a lack of memory gives one message and status 2."""
+    terminal.prepare_streams()
+    try:
+        with prompt_interrupts():
+            app(prog_name="echotrack")
+    except (InputError, OSError, MemoryError) as error:
+        terminal.complain(f"there is not enough memory. {error}" if isinstance(error, MemoryError) else error)
+        sys.exit(2)
 
 
 def _examples(*commands: str) -> str:

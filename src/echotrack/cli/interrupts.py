@@ -9,7 +9,8 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-STATUS = 130
+from echotrack.cli import INTERRUPTED
+
 GRACE = 1.0  # s
 
 
@@ -32,7 +33,7 @@ def prompt_interrupts() -> Iterator[None]:
             error = error.__cause__
         if not isinstance(error.__cause__, KeyboardInterrupt):
             raise
-        sys.exit(STATUS)
+        sys.exit(INTERRUPTED)
     finally:
         signal.set_wakeup_fd(before)
         wake_up.close()
@@ -45,4 +46,4 @@ def _watch(heard: socket.socket) -> None:
                 time.sleep(GRACE)
                 if os.isatty(2):
                     os.write(2, b"\x1b[?25h\n")  # The progress bar had hidden the cursor.
-                os._exit(STATUS)
+                os._exit(INTERRUPTED)

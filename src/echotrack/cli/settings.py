@@ -2,10 +2,13 @@
 
 import inspect
 from collections.abc import Callable
-from dataclasses import fields
-from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
+from dataclasses import Field, fields
+from typing import Annotated, Any, TypeVar
 
 import typer
+
+from echotrack.options import FineOptions
+from echotrack.options.declare import choices
 
 Command = TypeVar("Command", bound=Callable[..., None])
 
@@ -15,11 +18,7 @@ def takes_settings(*groups: Any) -> Callable[[Command], Command]:
 
     def extend(command: Command) -> Command:
         own = [each for each in inspect.signature(command).parameters.values() if each.kind != each.VAR_KEYWORD]
-        added = [
-            _option(field.name, field.type, field.metadata["help"], group.__doc__)
-            for group in groups
-            for field in fields(group)
-        ]
+        added = [_option(field, group.__doc__) for group in groups for field in fields(group)]
         command.__signature__ = inspect.Signature(own + added)  # type: ignore[attr-defined]
         return command
 
@@ -33,16 +32,16 @@ def given(typed: dict[str, Any]) -> dict[str, Any]:
     return {name: parse(name, text) if isinstance(text, str) else text for name, text in typed.items()}
 
 
-def _option(name: str, kind: Any, description: str, panel: str) -> inspect.Parameter:
+def _option(field: Field[Any], panel: str) -> inspect.Parameter:
     """Switches are read here. Everything else stays text until the pipeline checks it, as it does keywords and keys."""
-    forms = (kind, *get_args(kind))
-    choices = [choice for form in forms if get_origin(form) is Literal for choice in get_args(form)]
+    is_switch = field.type is bool
     option = typer.Option(
-        "--" + name.replace("_", "-"),
-        help=description.replace("[", r"\["),  # Brackets are markup to Rich.
-        metavar="" if bool in forms else "|".join(map(str, choices)) or "VALUE",
+        "--" + field.name.replace("_", "-"),
+        help=field.metadata["help"].replace("[", r"\["),  # Brackets are markup to Rich.
+        metavar="" if is_switch else "|".join(choices(field)) or "VALUE",
         rich_help_panel=panel,
         show_default=False,
+        hidden=hasattr(FineOptions, field.name),
     )
-    annotation = Annotated[bool | None, option] if bool in forms else Annotated[str | None, option]
-    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+    annotation = Annotated[bool | None, option] if is_switch else Annotated[str | None, option]
+    return inspect.Parameter(field.name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)

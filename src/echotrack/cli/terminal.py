@@ -1,9 +1,11 @@
 """What the command shows. Results go to standard output; progress and complaints go to standard error."""
 
+import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from io import TextIOWrapper
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import typer
@@ -12,8 +14,11 @@ if TYPE_CHECKING:
     from echotrack.pipeline.batch import Outcome
 
 
-def allow_any_character() -> None:
-    """Show as ? what the terminal's encoding lacks, rather than fail."""
+def prepare_streams() -> None:
+    """Take a closed stream for an empty one, and show as ? what the terminal's encoding lacks."""
+    for name, mode in ("stdin", "r"), ("stdout", "w"), ("stderr", "w"):
+        if getattr(sys, name) is None:
+            setattr(sys, name, Path(os.devnull).open(mode, encoding="utf-8"))  # noqa: SIM115
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
 

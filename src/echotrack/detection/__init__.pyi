@@ -13,7 +13,7 @@ from .hits import detect as detect
 from .laws.law import Law as Law
 from .learning import Calibration as Calibration
 from .learning import LearntClutter as LearntClutter
-from .performance import Scene as Scene
+from .performance import Conditions as Conditions
 from .sliding import Found as Found
 from .statistics import CensoredMean as CensoredMean
 from .statistics import GeometricMean as GeometricMean

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from echotrack import threads
-from echotrack.detection.power import Array, as_array, check_size
+from echotrack.aliases import Array
 from echotrack.detection.sliding import driver, tiles
 from echotrack.detection.sliding.driver import Found
 from echotrack.detection.sliding.rules import Rule
+from echotrack.detection.values import as_array, check_size
 from echotrack.threads import Spread
 
 BLOCK_CELLS = 2**24  # held at a time by all the threads together, of an array that may not be in memory

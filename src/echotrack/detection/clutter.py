@@ -8,16 +8,12 @@ from typing import Any
 import numpy as np
 from scipy import special
 
+from echotrack.aliases import Floats
 from echotrack.detection.laws.algebra import product
 from echotrack.detection.laws.family import Clutter as Clutter
 from echotrack.detection.laws.family import Family as Family
-from echotrack.detection.laws.law import (
-    Array,
-    Table,
-    bounded_exp,
-    bounded_log,
-    log_upper,
-)
+from echotrack.detection.laws.law import Tabulated, bounded_exp, bounded_log, log_upper
+from echotrack.detection.text import parse
 from echotrack.errors import InputError
 
 
@@ -25,10 +21,10 @@ from echotrack.errors import InputError
 class Exponential(Clutter):
     """Noise, or clutter of many small scatterers, seen in one look. Its amplitude is Rayleigh."""
 
-    def log_tail(self, log_x: Array) -> Array:
+    def log_tail(self, log_x: Floats) -> Floats:
         return -bounded_exp(log_x)
 
-    def log_density(self, log_x: Array) -> Array:
+    def log_density(self, log_x: Floats) -> Floats:
         return log_x - bounded_exp(log_x)
 
     @property
@@ -43,15 +39,15 @@ class Gamma(Family):
     looks: float | None = None
     shapes = (0.05, 1e4)
 
-    def log_tail(self, log_x: Array) -> Array:
+    def log_tail(self, log_x: Floats) -> Floats:
         return log_upper(
             special.gammainc(self._shape, bounded_exp(log_x)), special.gammaincc(self._shape, bounded_exp(log_x))
         )
 
-    def log_density(self, log_x: Array) -> Array:
+    def log_density(self, log_x: Floats) -> Floats:
         return self._shape * log_x - bounded_exp(log_x) - math.lgamma(self._shape)
 
-    def log_quantile(self, score: Array) -> Array:
+    def log_quantile(self, score: Floats) -> Floats:
         below, above = special.ndtr(score), special.ndtr(-score)
         power = np.where(score < 0, special.gammaincinv(self._shape, below), special.gammainccinv(self._shape, above))
         return bounded_log(power)
@@ -71,10 +67,10 @@ class Weibull(Family):
     shape: float | None = None
     shapes, stretch = (0.1, 100.0), -1
 
-    def log_tail(self, log_x: Array) -> Array:
+    def log_tail(self, log_x: Floats) -> Floats:
         return -bounded_exp(self._shape * log_x)
 
-    def log_density(self, log_x: Array) -> Array:
+    def log_density(self, log_x: Floats) -> Floats:
         return math.log(self._shape) + self._shape * log_x + self.log_tail(log_x)
 
     @property
@@ -89,10 +85,10 @@ class LogNormal(Family):
     sigma: float | None = None
     shapes, stretch = (0.01, 10.0), 1
 
-    def log_tail(self, log_x: Array) -> Array:
+    def log_tail(self, log_x: Floats) -> Floats:
         return np.asarray(special.log_ndtr(-log_x / self._shape))
 
-    def log_density(self, log_x: Array) -> Array:
+    def log_density(self, log_x: Floats) -> Floats:
         return -((log_x / self._shape) ** 2) / 2 - math.log(self._shape * math.sqrt(2 * math.pi))
 
     @property
@@ -111,10 +107,10 @@ class K(Family):
     looks: float = 1.0
     shapes = (0.05, 1000.0)
 
-    def log_tail(self, log_x: Array) -> Array:
+    def log_tail(self, log_x: Floats) -> Floats:
         return _gamma_product(self._shape, self.looks).log_tail(log_x + math.log(self._shape * self.looks))
 
-    def log_prior(self, log_shape: Array) -> Array:
+    def log_prior(self, log_shape: Floats) -> Floats:
         """1 / (ν (1 + ν)) in the shape ν. It must fall, since all large shapes fit speckle alike."""
         return np.asarray(special.log_expit(-log_shape))
 
@@ -130,10 +126,10 @@ class ParetoI(Family):
     shape: float | None = None
     shapes, stretch = (0.1, 1e3), -1
 
-    def log_tail(self, log_x: Array) -> Array:
+    def log_tail(self, log_x: Floats) -> Floats:
         return -self._shape * np.maximum(log_x, 0)
 
-    def log_density(self, log_x: Array) -> Array:
+    def log_density(self, log_x: Floats) -> Floats:
         return np.where(log_x < 0, -np.inf, math.log(self._shape) - self._shape * log_x)
 
     @property
@@ -148,13 +144,13 @@ class ParetoII(Family):
     shape: float | None = None
     shapes = (0.05, 1e4)
 
-    def log_tail(self, log_x: Array) -> Array:
+    def log_tail(self, log_x: Floats) -> Floats:
         return np.asarray(self._shape * special.log_expit(-log_x))
 
-    def log_density(self, log_x: Array) -> Array:
+    def log_density(self, log_x: Floats) -> Floats:
         return math.log(self._shape) + log_x + (1 + 1 / self._shape) * self.log_tail(log_x)
 
-    def log_prior(self, log_shape: Array) -> Array:
+    def log_prior(self, log_shape: Floats) -> Floats:
         """The joint Jeffreys prior, 1 / ((α + 1) √(α (α + 2))) in the shape α."""
         return np.asarray(special.log_expit(log_shape) - (log_shape + np.logaddexp(log_shape, math.log(2))) / 2)
 
@@ -176,7 +172,7 @@ class Distribution(Clutter):
             raise InputError(f"clutter must be one valid law of power, which is never negative: {self!r} is not")
         object.__setattr__(self, "_quantiles", tuple(self.frozen.isf([0.99, 0.9, 0.5, 0.1, 1e-2, 1e-4, 1e-6])))
 
-    def log_tail(self, log_x: Array) -> Array:
+    def log_tail(self, log_x: Floats) -> Floats:
         with np.errstate(all="ignore"):  # Some of SciPy's formulas overflow far from the bulk.
             power = bounded_exp(log_x)
             log_tail = log_upper(self.frozen.cdf(power).clip(0, 1), self.frozen.sf(power).clip(0, 1))
@@ -193,11 +189,13 @@ class Distribution(Clutter):
         return f"scipy.stats.{self.frozen.dist.name}({', '.join(arguments)})"
 
 
-CLUTTER_LAWS = {law.__name__: law for law in (Exponential, Gamma, Weibull, LogNormal, K, ParetoI, ParetoII)}
+BUILT_IN = (Exponential, Gamma, Weibull, LogNormal, K, ParetoI, ParetoII)
 
 
 def as_clutter(clutter: object) -> Clutter:
-    """A clutter law as it is, or a frozen continuous SciPy distribution as one."""
+    """A law from itself, from its text, or from a frozen continuous SciPy distribution."""
+    if isinstance(clutter, str):
+        clutter = parse(clutter, BUILT_IN, "clutter")
     if isinstance(clutter, Clutter):
         return clutter
     if hasattr(clutter, "dist") and hasattr(clutter.dist, "pdf"):
@@ -209,5 +207,5 @@ def as_clutter(clutter: object) -> Clutter:
 
 
 @lru_cache(maxsize=256)
-def _gamma_product(first: float, second: float) -> Table:
+def _gamma_product(first: float, second: float) -> Tabulated:
     return product(Gamma(first), Gamma(second))

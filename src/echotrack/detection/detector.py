@@ -6,23 +6,25 @@ from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property, partial
 from numbers import Real
 from os import PathLike
+from pathlib import Path
 from typing import Any, Self, Unpack
 
 from numpy.typing import ArrayLike
 
 from echotrack import threads
-from echotrack.detection import arrays, learning, saving, text
+from echotrack.detection import arrays, learning, saving
 from echotrack.detection.bayes.per_window import WindowTest
 from echotrack.detection.bayes.pooling import fit_shape
-from echotrack.detection.clutter import CLUTTER_LAWS, Clutter, Family, as_clutter
+from echotrack.detection.clutter import Clutter, Family, as_clutter
 from echotrack.detection.learning import Calibration, LearntClutter
-from echotrack.detection.performance import Performance, Scene
-from echotrack.detection.power import SCALES, as_array, as_frames, to_power
+from echotrack.detection.performance import Conditions, Performance
 from echotrack.detection.ratio import RatioLaw, ratio_law
 from echotrack.detection.sliding import Found, rules
-from echotrack.detection.statistics import BUILT_IN, GeometricMean, Mean, OrderStatistic, Statistic, as_statistic
+from echotrack.detection.statistics import GeometricMean, Mean, OrderStatistic, Statistic, as_statistic
+from echotrack.detection.values import SCALES, as_array, as_frames, to_power
 from echotrack.detection.window import Window, per_axis
 from echotrack.errors import InputError
+from echotrack.files import toml_file
 
 
 @dataclass(frozen=True, repr=False)
@@ -64,7 +66,8 @@ class Detector:
         if self.scale not in SCALES:
             raise InputError(f"scale must be one of {', '.join(SCALES)}, not {self.scale!r}")
         train, guard, wrap = per_axis(train=self.train, guard=self.guard, wrap=self.wrap)
-        statistic, clutter = _statistic(self.statistic), _clutter(self.clutter)
+        statistic = None if self.statistic is None else as_statistic(self.statistic)
+        clutter = self.clutter if isinstance(self.clutter, LearntClutter | None) else as_clutter(self.clutter)
         if self.regions is not None and isinstance(clutter, Clutter):
             raise InputError("regions are the parts whose laws are learnt apart, so leave clutter out")
         if train is not None:
@@ -140,21 +143,21 @@ class Detector:
         """The false-alarm rates asked for, against those observed in `power`."""
         return learning.calibration(self.p_value(power), self.clutter)
 
-    def pd(self, snr_db: ArrayLike, **scene: Unpack[Scene]) -> Any:
-        """The probability of detection at each SNR (dB over the mean clutter power). The keywords are `Scene`'s."""
-        return self._performance().pd(snr_db, **scene)
+    def pd(self, snr_db: ArrayLike, **conditions: Unpack[Conditions]) -> Any:
+        """The probability of detection at each SNR (dB over the mean clutter power). See `Conditions` for keywords."""
+        return self._performance().pd(snr_db, **conditions)
 
-    def snr_needed(self, pd: ArrayLike = 0.9, **scene: Unpack[Scene]) -> Any:
+    def snr_needed(self, pd: ArrayLike = 0.9, **conditions: Unpack[Conditions]) -> Any:
         """The SNR (dB) that gives each probability of detection."""
-        return self._performance().snr_needed(pd, **scene)
+        return self._performance().snr_needed(pd, **conditions)
 
-    def cfar_loss(self, pd: ArrayLike = 0.5, **scene: Unpack[Scene]) -> Any:
+    def cfar_loss(self, pd: ArrayLike = 0.5, **conditions: Unpack[Conditions]) -> Any:
         """How much more SNR (dB) this detector needs than one that knows the clutter's law and level."""
-        return self._performance().cfar_loss(pd, **scene)
+        return self._performance().cfar_loss(pd, **conditions)
 
-    def roc(self, snr_db: float, pfa: ArrayLike, **scene: Unpack[Scene]) -> Any:
+    def roc(self, snr_db: float, pfa: ArrayLike, **conditions: Unpack[Conditions]) -> Any:
         """The probability of detection at one SNR (dB), for each false-alarm rate that might be asked for."""
-        return self._performance().roc(snr_db, pfa, **scene)
+        return self._performance().roc(snr_db, pfa, **conditions)
 
     def edge_pfa(self, step_db: float, clutter: Any = None) -> Any:
         """The false-alarm rate as a rise in the clutter's power passes through the window, cell by cell: (N + 2,)."""
@@ -176,7 +179,8 @@ class Detector:
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
         """Read a detector that `save` wrote. Nothing in the file is run."""
-        return saving.read(path, cls.from_dict)
+        with toml_file(Path(path)) as saved:
+            return cls.from_dict(saved)
 
     def __repr__(self) -> str:
         shown = {name: value for name, value in self._settings().items() if value != getattr(Detector, name)}
@@ -209,7 +213,7 @@ class Detector:
     def _rule(self) -> rules.Rule:
         if self.left_out:
             raise InputError(
-                f"This detector has yet to learn its {' and '.join(self.left_out)}: use the one that fit(frames) "
+                f"this detector has yet to learn its {' and '.join(self.left_out)}: use the one that fit(frames) "
                 "returns, or echotrack.detect(power)"
             )
         window, clutter = Window(self.train, self.guard, self.wrap), self.clutter
@@ -223,12 +227,12 @@ class Detector:
 
     def _performance(self) -> Performance:
         if self.train is None or self.guard is None or self.clutter is None:
-            raise InputError("Give the detector its train, guard and clutter, or fit it, before asking how it performs")
+            raise InputError("give the detector its train, guard and clutter, or fit it, before asking how it performs")
         window = Window(self.train, self.guard, self.wrap)
         if isinstance(self.clutter, Clutter):
             return Performance(self._statistic_for(window), self.clutter, window.size, self.pfa)
         if self.clutter.fixed_threshold is not None:
-            raise InputError("This detector's data had no noise floor, so it has no SNR and no false-alarm rate")
+            raise InputError("this detector's data had no noise floor, so it has no SNR and no false-alarm rate")
         ratio = self.clutter.ratio_law(0, window.size)
         return Performance(self._statistic_for(window), None, window.size, self.pfa, ratio)
 
@@ -248,15 +252,3 @@ def _ratio_law(clutter: Clutter | LearntClutter, label: int, statistic: Statisti
 
 def _window_test(family: Family, uses_statistic: bool, statistic: Statistic) -> WindowTest:
     return WindowTest(family, statistic if uses_statistic else None)
-
-
-def _statistic(given: object) -> Statistic | None:
-    if given is None:
-        return None
-    return as_statistic(text.parse(given, BUILT_IN, "statistic") if isinstance(given, str) else given)
-
-
-def _clutter(given: object) -> Clutter | LearntClutter | None:
-    if isinstance(given, LearntClutter | None):
-        return given
-    return as_clutter(text.parse(given, CLUTTER_LAWS.values(), "clutter") if isinstance(given, str) else given)

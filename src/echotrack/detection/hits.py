@@ -5,7 +5,7 @@ from typing import Any
 
 from echotrack.detection.arrays import snapshot
 from echotrack.detection.detector import Detector
-from echotrack.detection.power import as_array
+from echotrack.detection.values import as_array
 
 
 class Hits:

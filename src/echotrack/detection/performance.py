@@ -8,23 +8,23 @@ from typing import Any, TypedDict, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
+from echotrack.aliases import Floats
 from echotrack.detection.bayes.per_window import WindowTest
 from echotrack.detection.clutter import Clutter, Family, as_clutter
 from echotrack.detection.laws.cells import Cells
 from echotrack.detection.laws.echo import Echo, summed
-from echotrack.detection.laws.law import SCORES, WEIGHTS, Array, Law, Table, bounded_log
+from echotrack.detection.laws.law import SCORES, WEIGHTS, Law, Tabulated, bounded_log
 from echotrack.detection.laws.level import level_law
 from echotrack.detection.laws.tilting import Need
 from echotrack.detection.ratio import ratio_law
 from echotrack.detection.statistics import Statistic
-from echotrack.detection.window import whole_number
-from echotrack.errors import InputError
+from echotrack.errors import InputError, whole_number
 
 _SNR_RANGE_DB = -60.0, 200.0
 _SIMULATED_CELLS = 2**19
 
 
-class Scene(TypedDict, total=False):
+class Conditions(TypedDict, total=False):
     """What a detector meets.
 
     Attributes:
@@ -55,34 +55,34 @@ class Performance:
     pfa: float
     ratio: Law | None = None
 
-    def pd(self, snr_db: ArrayLike, **scene: Unpack[Scene]) -> Any:
+    def pd(self, snr_db: ArrayLike, **conditions: Unpack[Conditions]) -> Any:
         """The probability of detection at each SNR."""
-        return _each(self._pd_at(**scene), snr_db)
+        return _each(self._pd_at(**conditions), snr_db)
 
-    def snr_needed(self, pd: ArrayLike = 0.9, **scene: Unpack[Scene]) -> Any:
+    def snr_needed(self, pd: ArrayLike = 0.9, **conditions: Unpack[Conditions]) -> Any:
         """The SNR (dB) that gives each probability of detection. It is infinite where interferers forbid it."""
-        return _each(partial(_solve, self._pd_at(**scene)), pd)
+        return _each(partial(_solve, self._pd_at(**conditions)), pd)
 
-    def cfar_loss(self, pd: ArrayLike = 0.5, **scene: Unpack[Scene]) -> Any:
+    def cfar_loss(self, pd: ArrayLike = 0.5, **conditions: Unpack[Conditions]) -> Any:
         """How much more SNR (dB) this detector needs than a fixed threshold does in clutter of known law and level."""
-        echo = self._echo(scene.get("clutter"), scene.get("swerling", 1), scene.get("looks", 1))
+        echo = self._echo(conditions.get("clutter"), conditions.get("swerling", 1), conditions.get("looks", 1))
         # A spread too small to matter stands in for none.
-        fixed = Table.of_quantiles(np.log(echo.clutter.isf(self.pfa)) + SCORES * 1e-3 * echo.clutter.spread)
+        fixed = Tabulated.of_quantiles(np.log(echo.clutter.isf(self.pfa)) + SCORES * 1e-3 * echo.clutter.spread)
         ideal = _each(partial(_solve, partial(echo.over, fixed)), pd)
-        return self.snr_needed(pd, **scene) - ideal
+        return self.snr_needed(pd, **conditions) - ideal
 
-    def roc(self, snr_db: float, pfa: ArrayLike, **scene: Unpack[Scene]) -> Any:
+    def roc(self, snr_db: float, pfa: ArrayLike, **conditions: Unpack[Conditions]) -> Any:
         """The probability of detection at one SNR, for each false-alarm rate that might be asked for."""
-        return _each(lambda rate: replace(self, pfa=_probability(rate, "pfa")).pd(snr_db, **scene), pfa)
+        return _each(lambda rate: replace(self, pfa=_probability(rate, "pfa")).pd(snr_db, **conditions), pfa)
 
-    def edge_pfa(self, step_db: float, clutter: Any = None) -> Array:
+    def edge_pfa(self, step_db: float, clutter: Any = None) -> Floats:
         """The false-alarm rate as a rise of `step_db` in the clutter's power passes through the window: (n + 2,).
 
         Entry i has i cells in the new clutter, counted from one end. The cell under test is one from i > n / 2.
         """
         if not abs(step_db) <= 200:
             raise InputError(f"step_db must lie within ±200 dB, not {step_db}")
-        law = self._truth(clutter).table
+        law = self._truth(clutter).tabulated
         stepped, rates = law.transformed(10 ** (step_db / 10)), []
         for count in range(self.n + 2):
             tested, inside = (stepped, count - 1) if count > self.n // 2 else (law, count)
@@ -94,7 +94,7 @@ class Performance:
         self, swerling: int = 1, looks: int = 1, interferers: int = 0, inr_db: float | None = None, clutter: Any = None
     ) -> Callable[[float], float]:
         echo = self._echo(clutter, swerling, looks)
-        if whole_number(interferers, "interferers") > self.n:
+        if whole_number("interferers", interferers) > self.n:
             raise InputError(f"{interferers} interferers do not fit in {self.n} reference cells")
         if inr_db is not None and np.isnan(inr_db):
             raise InputError("inr_db must be a number of decibels, not NaN")
@@ -107,7 +107,7 @@ class Performance:
 
         return pd_at
 
-    def _threshold(self, cells: Cells, looks: int, need: Need) -> Table:
+    def _threshold(self, cells: Cells, looks: int, need: Need) -> Tabulated:
         """The law of the threshold that these reference cells give."""
         cells = tuple((law, count) for law, count in cells if count)
         if isinstance(self.clutter, Family) and self.clutter.per_window:
@@ -120,21 +120,23 @@ class Performance:
     def _truth(self, clutter: Any) -> Clutter:
         law = self.clutter if clutter is None else as_clutter(clutter)
         if law is None or not law.known:
-            raise InputError("This detector assumes no one law: say what the clutter is, as in clutter=ParetoII(4)")
+            raise InputError("this detector assumes no one law: say what the clutter is, as in clutter=ParetoII(4)")
         return law
 
     def _echo(self, clutter: Any, swerling: int, looks: int) -> Echo:
         if looks != 1 and (self.clutter is None or not self.clutter.known):
-            raise InputError("This detector learns the looks with the clutter: give them there, as in clutter=Gamma(4)")
-        return Echo(summed(self._truth(clutter), whole_number(looks, "looks", least=1)), swerling)
+            raise InputError("this detector learns the looks with the clutter: give them there, as in clutter=Gamma(4)")
+        return Echo(summed(self._truth(clutter), whole_number("looks", looks, least=1)), swerling)
 
 
 @lru_cache(maxsize=32)
-def _simulated_threshold(test: WindowTest, cells: Cells, pfa: float) -> Table:
+def _simulated_threshold(test: WindowTest, cells: Cells, pfa: float) -> Tabulated:
     random, n = np.random.default_rng(0), sum(count for _, count in cells)
     rows = max(1024, _SIMULATED_CELLS // n)
-    powers = np.hstack([np.exp(law.table.log_quantile(random.standard_normal((rows, count)))) for law, count in cells])
-    return Table.of_points(bounded_log(test.threshold(powers, pfa)), np.ones(rows))
+    powers = np.hstack(
+        [np.exp(law.tabulated.log_quantile(random.standard_normal((rows, count)))) for law, count in cells]
+    )
+    return Tabulated.of_points(bounded_log(test.threshold(powers, pfa)), np.ones(rows))
 
 
 def _solve(pd_at: Callable[[float], float], pd: float) -> float:

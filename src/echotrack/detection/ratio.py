@@ -8,13 +8,14 @@ from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from echotrack.aliases import Floats, Integers
 from echotrack.compiled import kernel
 from echotrack.detection.clutter import Clutter, Exponential, Gamma
 from echotrack.detection.laws.algebra import quotient
 from echotrack.detection.laws.exact import HalvesRatio, MeanRatio, SortedSumRatio
-from echotrack.detection.laws.law import Array, Law
+from echotrack.detection.laws.law import Law
 from echotrack.detection.laws.level import level_law
 from echotrack.detection.laws.tilting import Need
 from echotrack.detection.statistics import GreatestOf, Mean, OfHalves, Statistic
@@ -31,13 +32,13 @@ class RatioLaw(Law):
     def __init__(self, law: Law, mean: float) -> None:
         self.law, self.mean, self.error = law, mean, law.error
 
-    def log_tail(self, log_x: Array) -> Array:
+    def log_tail(self, log_x: Floats) -> Floats:
         return self.law.log_tail(log_x)
 
-    def log_density(self, log_x: Array) -> Array:
+    def log_density(self, log_x: Floats) -> Floats:
         return self.law.log_density(log_x)
 
-    def log_quantile(self, score: Array) -> Array:
+    def log_quantile(self, score: Floats) -> Floats:
         return self.law.log_quantile(score)
 
     def logsf(self, x: ArrayLike) -> Any:
@@ -50,7 +51,7 @@ class RatioLaw(Law):
         return log_p.reshape(x.shape)[()]
 
     @cached_property
-    def _pieces(self) -> Array:
+    def _pieces(self) -> Floats:
         """A polynomial for each piece, or NaN where none fits."""
         edges = (np.arange(_FIRST_PIECE, _FIRST_PIECE + _PIECES + 1, dtype=np.int64) << _SHIFT).view(np.float64)
         log_p = self.law.logsf(edges[:-1, None] + np.diff(edges)[:, None] * [*_NODES, 0.5])
@@ -83,7 +84,7 @@ def _mean_over_level(statistic: Statistic, clutter: Clutter, n: int) -> float:
 
 
 @kernel
-def _look_up(x: Array, bits: NDArray[np.int64], pieces: Array, log_p: Array) -> int:
+def _look_up(x: Floats, bits: Integers, pieces: Floats, log_p: Floats) -> int:
     """Fill `log_p`, with 1 where the pieces have no answer, and count those."""
     missed = 0
     for i in range(x.size):

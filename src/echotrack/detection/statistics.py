@@ -7,26 +7,25 @@ from numbers import Real
 from typing import Any, ClassVar
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from echotrack.detection.window import whole_number
-from echotrack.errors import InputError
-
-Floats = NDArray[np.floating[Any]]
+from echotrack.aliases import Array
+from echotrack.detection.text import parse
+from echotrack.errors import InputError, whole_number
 
 
 class Statistic(ABC):
     """A function of the reference cells that doubles when they all double."""
 
-    def __call__(self, cells: ArrayLike, axis: int = -1) -> Floats:
+    def __call__(self, cells: ArrayLike, axis: int = -1) -> Array:
         """The level of the cells that lie along `axis`."""
         return self._of(np.moveaxis(np.asarray(cells, dtype=np.float64), axis, -1))
 
     @abstractmethod
-    def _of(self, cells: Floats) -> Floats:
+    def _of(self, cells: Array) -> Array:
         """The level of the cells along the last axis."""
 
-    def weights(self, n: int) -> Floats | None:
+    def weights(self, n: int) -> Array | None:
         """The weight of each of n sorted cells, if the statistic is their weighted sum."""
         return None
 
@@ -42,10 +41,10 @@ class Statistic(ABC):
 class Mean(Statistic):
     """Cell averaging: the best in even noise, and the most easily masked by a neighbouring target."""
 
-    def _of(self, cells: Floats) -> Floats:
+    def _of(self, cells: Array) -> Array:
         return np.asarray(cells.mean(axis=-1))
 
-    def weights(self, n: int) -> Floats:
+    def weights(self, n: int) -> Array:
         return np.full(n, 1 / n)
 
 
@@ -53,7 +52,7 @@ class Mean(Statistic):
 class GeometricMean(Statistic):
     """The mean in decibels, which one strong neighbour moves little. Zeros have no logarithm and count as missing."""
 
-    def _of(self, cells: Floats) -> Floats:
+    def _of(self, cells: Array) -> Array:
         with np.errstate(invalid="ignore"):
             return np.asarray(np.exp(np.log(np.where(cells == 0, 1, cells)).sum(axis=-1) / (cells != 0).sum(axis=-1)))
 
@@ -69,7 +68,7 @@ class OfHalves(Statistic):
         """The number of cells in the first half and in the second."""
         return self.halves or (n // 2, n - n // 2)
 
-    def _of(self, cells: Floats) -> Floats:
+    def _of(self, cells: Array) -> Array:
         first, _ = self.sizes(cells.shape[-1])
         return np.asarray(self.choose(cells[..., : max(first, 1)].mean(axis=-1), cells[..., first:].mean(axis=-1)))
 
@@ -102,11 +101,11 @@ class OfRanks(Statistic):
     def ranks(self, n: int) -> tuple[int, int]:
         """The start and the end of the run, as a slice of n sorted cells."""
 
-    def _of(self, cells: Floats) -> Floats:
+    def _of(self, cells: Array) -> Array:
         start, stop = self.ranks(cells.shape[-1])
         return np.asarray(np.sort(cells, axis=-1)[..., start:stop].mean(axis=-1))
 
-    def weights(self, n: int) -> Floats:
+    def weights(self, n: int) -> Array:
         start, stop = self.ranks(n)
         weights = np.zeros(n)
         weights[start:stop] = 1 / (stop - start)
@@ -126,7 +125,7 @@ class OrderStatistic(OfRanks):
     k: int
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "k", whole_number(self.k, "The rank k", least=1))
+        object.__setattr__(self, "k", whole_number("the rank k", self.k, least=1))
 
     def ranks(self, n: int) -> tuple[int, int]:
         if self.k > n:
@@ -145,8 +144,8 @@ class TrimmedMean(OfRanks):
     high: int
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "low", whole_number(self.low, "The trim `low`"))
-        object.__setattr__(self, "high", whole_number(self.high, "The trim `high`"))
+        object.__setattr__(self, "low", whole_number("the trim `low`", self.low))
+        object.__setattr__(self, "high", whole_number("the trim `high`", self.high))
 
     def ranks(self, n: int) -> tuple[int, int]:
         if self.low + self.high >= n:
@@ -169,7 +168,7 @@ class CensoredMean(Statistic):
             raise InputError(f"CensoredMean's factor must be a number of 1 or more, not {self.factor!r}")
         object.__setattr__(self, "factor", float(self.factor))
 
-    def _of(self, cells: Floats) -> Floats:
+    def _of(self, cells: Array) -> Array:
         median = np.sort(cells, axis=-1)[..., cells.shape[-1] // 2, None]
         kept = cells <= self.factor * median
         return np.asarray(np.where(kept, cells, 0).sum(axis=-1) / kept.sum(axis=-1))
@@ -181,12 +180,12 @@ class Function(Statistic):
 
     function: Callable[..., Any]
 
-    def _of(self, cells: Floats) -> Floats:
+    def _of(self, cells: Array) -> Array:
         try:
             return np.asarray(self.function(cells, axis=-1), dtype=np.float64)
         except (TypeError, ValueError, IndexError) as error:
             raise InputError(
-                f"The statistic {self} cannot be called as f(cells, axis=-1) on {cells.shape[-1]} cells "
+                f"the statistic {self} cannot be called as f(cells, axis=-1) on {cells.shape[-1]} cells "
                 f"(a window has fewer at an edge): {error}"
             ) from error
 
@@ -194,10 +193,10 @@ class Function(Statistic):
         cells = np.random.default_rng(0).exponential(size=(16, n))
         level = self(cells.copy())
         if level.shape != cells.shape[:1] or not np.all((level > 0) & np.isfinite(level)):
-            raise InputError(f"The statistic {self} must reduce the cells along `axis` to one positive number")
+            raise InputError(f"the statistic {self} must reduce the cells along `axis` to one positive number")
         if not all(np.allclose(self(cells * gain), level * gain, rtol=1e-5, atol=0) for gain in (1e-9, 3.0, 1e9)):
             raise InputError(
-                f"The statistic {self} does not scale with the data: f(c * cells) must be c * f(cells), "
+                f"the statistic {self} does not scale with the data: f(c * cells) must be c * f(cells), "
                 "or the false-alarm rate would depend on the clutter's power"
             )
 
@@ -212,11 +211,13 @@ BUILT_IN = (Mean, GreatestOf, SmallestOf, OrderStatistic, TrimmedMean, CensoredM
 
 
 def as_statistic(statistic: object) -> Statistic:
-    """The statistic itself, or a user's function wrapped as one. `check` then tells whether it suits a window."""
+    """A statistic from itself, from its text, or from a user's function. `check` tells whether it suits a window."""
+    if isinstance(statistic, str):
+        statistic = parse(statistic, BUILT_IN, "statistic")
     if isinstance(statistic, Statistic):
         return statistic
     if isinstance(statistic, type) or not callable(statistic):
-        raise InputError(f"The statistic must be one such as Mean(), or a function f(cells, axis), not {statistic!r}")
+        raise InputError(f"the statistic must be one such as Mean(), or a function f(cells, axis), not {statistic!r}")
     return Function(statistic)
 
 

@@ -17,7 +17,7 @@ def parse(text: str, choices: Iterable[type], setting: str) -> Any:
     make = _scipy_law(name) if setting == "clutter" and name.startswith(SCIPY) else classes.get(name.lower())
     if make is None or len(text) > LONGEST:
         known = ", ".join(choice.__name__ for choice in classes.values())
-        raise InputError(f"The {setting} {text[:LONGEST]!r} is not known. The choices are {known}")
+        raise InputError(f"the {setting} {text[:LONGEST]!r} is not known. The choices are {known}")
     try:
         match ast.parse(f"f({rest}" if bracket else "f()", mode="eval").body:
             case ast.Call(ast.Name(), values, keywords):
@@ -27,9 +27,9 @@ def parse(text: str, choices: Iterable[type], setting: str) -> Any:
     except InputError:
         raise
     except TypeError as error:
-        raise InputError(f"The {setting} {text!r} has the wrong arguments: {error}") from error
+        raise InputError(f"the {setting} {text!r} has the wrong arguments: {error}") from error
     except (SyntaxError, ValueError) as error:
-        raise InputError(f"The {setting} {text!r} must be a name, with plain numbers in brackets") from error
+        raise InputError(f"the {setting} {text!r} must be a name, with plain numbers in brackets") from error
 
 
 def _scipy_law(name: str) -> Callable[..., Any] | None:

@@ -5,16 +5,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
-from numbers import Integral
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from echotrack.errors import InputError
+from echotrack.aliases import Integers
+from echotrack.errors import InputError, whole_number
 
-MAX_REFERENCE_CELLS = 2**16
-MAX_WINDOW_CELLS = 2**18  # with the guard cells
+MOST_REFERENCE_CELLS = 2**16
+MOST_WINDOW_CELLS = 2**18  # with the guard cells
 
 Box = tuple[range, ...]  # the offsets from the cell under test along each axis
 
@@ -29,11 +28,11 @@ class Window:
 
     def __post_init__(self) -> None:
         if self.size == 0:
-            raise InputError("The window has no reference cells: train must be 1 or more along some axis")
-        if self.size > MAX_REFERENCE_CELLS or _box_size(self.reach) > MAX_WINDOW_CELLS:
+            raise InputError("the window has no reference cells: train must be 1 or more along some axis")
+        if self.size > MOST_REFERENCE_CELLS or _box_size(self.reach) > MOST_WINDOW_CELLS:
             raise InputError(
-                f"The window of train={self.train} and guard={self.guard} is too large: the limits are "
-                f"{MAX_REFERENCE_CELLS:,} reference cells, and {MAX_WINDOW_CELLS:,} cells with the guard"
+                f"the window of train={self.train} and guard={self.guard} is too large: the limits are "
+                f"{MOST_REFERENCE_CELLS:,} reference cells, and {MOST_WINDOW_CELLS:,} cells with the guard"
             )
 
     @property
@@ -69,7 +68,7 @@ class Window:
         return tuple(box for box in list(product(*self._spans))[:-1] if all(box))
 
     @cached_property
-    def offsets(self) -> NDArray[np.intp]:
+    def offsets(self) -> Integers:
         """(N, ndim): where each reference cell lies, in order along the last axis, so the first half comes first."""
         offsets = np.array([offset for box in self.boxes for offset in product(*box)])
         return offsets[np.lexsort(offsets.T)]
@@ -85,11 +84,11 @@ class Window:
     def check(self, shape: Sequence[int]) -> None:
         """Refuse an array that the window cannot slide over."""
         if len(shape) < self.ndim:
-            raise InputError(f"The window spans {self.ndim} axes, and the array's shape is {tuple(shape)}")
+            raise InputError(f"the window spans {self.ndim} axes, and the array's shape is {tuple(shape)}")
         for length, reach, wrap in zip(shape[-self.ndim :], self.reach, self.wrap, strict=True):
             if wrap and 0 < length <= 2 * reach:
                 raise InputError(
-                    f"The window is {2 * reach + 1} cells wide along a wrapped axis of {length}, so it would meet "
+                    f"the window is {2 * reach + 1} cells wide along a wrapped axis of {length}, so it would meet "
                     "itself: lower train or guard"
                 )
 
@@ -100,21 +99,14 @@ def per_axis(**settings: Any) -> list[Any]:
     lengths = {len(value) for value in given.values() if value.ndim}
     if len(lengths) > 1 or 0 in lengths or any(value.ndim > 1 for value in given.values()):
         found = ", ".join(f"{name}={settings[name]!r}" for name in given)
-        raise InputError(f"Give one value, or one for each axis of the window, not {found}")
+        raise InputError(f"give one value, or one for each axis of the window, not {found}")
     ndim = max(lengths, default=1)
     return [
-        tuple(_flag(entry) if name == "wrap" else whole_number(entry, name) for entry in np.resize(given[name], ndim))
+        tuple(_flag(entry) if name == "wrap" else whole_number(name, entry) for entry in np.resize(given[name], ndim))
         if name in given
         else None
         for name in settings
     ]
-
-
-def whole_number(value: object, name: str, least: int = 0) -> int:
-    """The value as an int, or an error that names it."""
-    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
-        raise InputError(f"{name} must be a whole number of {least} or more, not {value!r}")
-    return int(value)
 
 
 def _flag(value: object) -> bool:

@@ -5,23 +5,23 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from echotrack.aliases import Array, Floats
 from echotrack.errors import InputError
 from echotrack.estimation import checks
-from echotrack.geometry import Floats
 
 Function = Callable[..., ArrayLike]
 # Each value has the axes (1 or series, 1 or steps, ...).
-Keywords = Mapping[str, NDArray[Any]]
+Keywords = Mapping[str, Array]
 
 
-def pick(array: NDArray[Any], series: int, step: int) -> Any:
+def pick(array: Array, series: int, step: int) -> Any:
     """The part of an array (1 or series, 1 or steps, ...) for one series and step."""
     return array[series if len(array) > 1 else 0, step if array.shape[1] > 1 else 0]
 
 
-def across(array: NDArray[Any], step: int) -> NDArray[Any]:
+def across(array: Array, step: int) -> Array:
     """The part of such an array for one step of every series."""
     return array[:, step if array.shape[1] > 1 else 0]
 
@@ -58,7 +58,7 @@ class Call:
         matrices = checks.floats(self.name, values)
         return checks.matrix(self.name, matrices.reshape(*shape, *checks.as_matrix(self.name, matrices[0]).shape))
 
-    def evaluate(self, x: Floats, keywords: Keywords, step: int, shape: tuple[int, ...]) -> NDArray[Any]:
+    def evaluate(self, x: Floats, keywords: Keywords, step: int, shape: tuple[int, ...]) -> Array:
         """A state function's values, of this shape, at `x` (points, n). Series have equal runs of points."""
         chosen = keywords and {
             name: pick(v, 0, step) if len(v) == 1 else np.repeat(across(v, step), len(x) // len(v), 0)

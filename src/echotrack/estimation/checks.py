@@ -3,13 +3,13 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from echotrack.aliases import Array, Flags, Floats
 from echotrack.compiled import kernel
 from echotrack.errors import InputError
 from echotrack.estimation.factors import factorize
 from echotrack.estimation.sizes import Size, flexible
-from echotrack.geometry import Floats
 
 # How far a correlation may be off, which lets through a covariance that was made in single precision.
 SLACK = 1e-6
@@ -36,16 +36,9 @@ def finite(name: str, value: ArrayLike) -> Floats:
     return array
 
 
-def place(wrong: NDArray[np.bool_]) -> str:
+def place(wrong: Flags) -> str:
     """Where the first wrong value is, for a message."""
     return f" at {np.argwhere(wrong)[0].tolist()}" if wrong.ndim else ""
-
-
-def whole_number(name: str, value: Any, least: int) -> int:
-    """A count that is at least `least`."""
-    if not isinstance(value, int | np.integer) or value < least:
-        raise InputError(f"{name} must be a whole number of {least} or more, not {value!r}")
-    return int(value)
 
 
 def positive(name: str, value: Any, count: int) -> Floats:
@@ -154,7 +147,7 @@ def prior(x0: ArrayLike, P0: ArrayLike, n: int | None, series: int) -> tuple[Flo
     return means, covariance("P0", cov.reshape(-1, n, n))
 
 
-def per_step(name: str, value: Any, series: int | None, steps: int) -> NDArray[Any]:
+def per_step(name: str, value: Any, series: int | None, steps: int) -> Array:
     """A keyword's values as (1 or series, 1 or steps, ...). `series` is None outside a batch."""
     array = np.asarray(value)
     if array.shape[:2] == (series, steps):

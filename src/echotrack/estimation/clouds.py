@@ -6,10 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
-from echotrack.estimation.factors import arithmetic, factorize
+from echotrack.aliases import Flags, Floats
+from echotrack.compiled import arithmetic
+from echotrack.estimation.factors import factorize
 from echotrack.estimation.formulas import wrapped
-from echotrack.estimation.linear import Flags
-from echotrack.geometry import Floats
 
 
 class Weights:

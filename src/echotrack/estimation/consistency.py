@@ -6,11 +6,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import chdtri
 
+from echotrack.aliases import Floats
 from echotrack.errors import InputError
 from echotrack.estimation import checks
+from echotrack.estimation.covariances import factorized
 from echotrack.estimation.results import Run
-from echotrack.estimation.stages import factorized
-from echotrack.geometry import Floats, wrap_angle
+from echotrack.geometry import wrap
 
 
 class Consistency(NamedTuple):
@@ -37,7 +38,7 @@ def nees(run: Run, truth: ArrayLike, confidence: float = 0.95) -> Consistency:
     if states.shape not in (run.mean.shape, run.mean.shape[-2:]):
         raise checks.wrong_shape("truth", states.shape, run.mean.shape)
     errors, angles, factors = states - run.mean, list(run.state_angles), factorized(run.cov)
-    errors[..., angles] = wrap_angle(errors[..., angles])
+    errors[..., angles] = wrap(errors[..., angles])
     variances = factors.diagonal(0, -2, -1)
     parts = np.linalg.solve(np.where(np.eye(errors.shape[-1]), 1, factors), errors[..., None])[..., 0]
     squares = parts**2 / np.where(variances > 0, variances, np.inf)

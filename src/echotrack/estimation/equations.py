@@ -6,13 +6,13 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
+from echotrack.aliases import Flags, Floats
 from echotrack.errors import InputError
 from echotrack.estimation import checks
 from echotrack.estimation.calls import Call, Function, Keywords
+from echotrack.estimation.covariances import factorized
 from echotrack.estimation.formulas import DIFFERENTIATED, LINEAR, SAMPLED
-from echotrack.estimation.linear import Flags
-from echotrack.estimation.stages import Stage, factorized
-from echotrack.geometry import Floats
+from echotrack.estimation.stages import Stage
 
 Matrix = ArrayLike | Function | Call
 # Stands in for the matrix of an equation that has none, since a kernel takes one type.

@@ -8,13 +8,10 @@ Sizes come from `sizes.fixed`. Arrays may be larger than the sizes say; only the
 
 import math
 
-from echotrack.compiled import kernel
-from echotrack.estimation.sizes import Size, scratch
-from echotrack.geometry import Floats
-
-# Fused multiply-adds and reordered sums only: NaN and infinity keep their meaning.
-arithmetic = kernel(fastmath={"contract", "reassoc"}, no_cfunc_wrapper=True)
-inlined = kernel(fastmath={"contract", "reassoc"}, no_cfunc_wrapper=True, no_cpython_wrapper=True, forceinline=True)
+from echotrack.aliases import Floats
+from echotrack.compiled import arithmetic, inlined
+from echotrack.estimation.memory import scratch
+from echotrack.estimation.sizes import Size
 
 LOG_TWO_PI = math.log(2 * math.pi)
 # What is left of a variance after cancellation is rounding error below this share, or below its square in a factor.

@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.optimize import minimize
 
+from echotrack.aliases import Floats
 from echotrack.errors import InputError
 from echotrack.estimation import checks
 from echotrack.estimation.interface import Filter
 from echotrack.estimation.kalman import ExtendedKalmanFilter
 from echotrack.estimation.models import Model
-from echotrack.geometry import Floats
 
 # The wide search multiplies each unknown by the exponentials of these. None goes further than the last from its guess.
 LOG_FACTORS = sorted(np.linspace(-45, 45, 37), key=abs)

@@ -4,13 +4,12 @@ No formula branches on the state. So the same lines serve compiled, for one stat
 axis. Each writes its `value`, and the elements of `slope` that are not zero, unless that is empty.
 """
 
-import math
-
 import numpy as np
 
-from echotrack.estimation.factors import arithmetic, inlined
-from echotrack.estimation.sizes import borrowed
-from echotrack.geometry import Floats
+from echotrack.aliases import Floats
+from echotrack.compiled import arithmetic, inlined
+from echotrack.estimation.memory import borrowed
+from echotrack.geometry import wrap
 
 # What an equation is: a matrix, one of the formulas here, or a user's function with or without its Jacobian.
 LINEAR, TURN, POLAR, DIFFERENTIATED, SAMPLED = range(5)
@@ -19,10 +18,7 @@ RANGE, AZIMUTH, ELEVATION, RANGE_RATE = range(4)
 AXES, HEADING, PLACE, VELOCITY, QUANTITIES = 0, 1, 2, 5, 8
 
 
-@inlined
-def wrapped(angle: float) -> float:
-    """The same angle within ±π."""
-    return float(angle - 2 * math.pi * np.rint(angle * (0.5 / math.pi)))
+wrapped = inlined(wrap)
 
 
 def turn(parameters: Floats, x: Floats, value: Floats, slope: Floats) -> None:

@@ -6,20 +6,22 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from echotrack.aliases import Flags, Floats
 from echotrack.compiled import kernel
-from echotrack.errors import InputError
+from echotrack.errors import InputError, whole_number
 from echotrack.estimation import checks
+from echotrack.estimation.arrays import Arrays, wrap_angles
 from echotrack.estimation.formulas import wrapped
 from echotrack.estimation.interface import Filter, Job, Outcome
 from echotrack.estimation.kalman import ExtendedKalmanFilter, GaussianFilter
-from echotrack.estimation.linear import Arrays, Flags, predict_once, wrap_angles
+from echotrack.estimation.linear import predict_once
 from echotrack.estimation.live import Live
 from echotrack.estimation.models import Model
 from echotrack.estimation.results import Run, empty_record
 from echotrack.estimation.sizes import Size, flexible
 from echotrack.estimation.stages import Stage
 from echotrack.estimation.steps import merge
-from echotrack.geometry import Floats, wrap_angle
+from echotrack.geometry import wrap
 
 # What the smoother needs of a prediction: the means and factors that the modes began with, and their motions as lines.
 Origins = tuple[Floats, Floats, list[Arrays]]
@@ -104,7 +106,7 @@ class IMM(Filter[LiveIMM]):
         self, modes: Sequence[GaussianFilter | Model], transition: ArrayLike, probabilities: ArrayLike | None = None
     ) -> None:
         self.modes = [mode if isinstance(mode, GaussianFilter) else ExtendedKalmanFilter(mode) for mode in modes]
-        count = checks.whole_number("the number of modes", len(self.modes), 2)
+        count = whole_number("the number of modes", len(self.modes), 2)
         super().__init__(*(mode.model for mode in self.modes))
         if len(sizes := {model.motion.size for model in self.models} - {None}) > 1:
             raise InputError(f"the modes must have one size of state, not {sizes}: see constant_velocity's states=")
@@ -145,7 +147,7 @@ class IMM(Filter[LiveIMM]):
             (mean,), (factor,) = _mix(flexible(2 * n), np.tile(live._angles, 2), chances[k + 1 : k + 2], *history.pop())
             gain = np.linalg.solve((np.triu(factor[n:, n:], 1) + np.eye(n)).T, factor[:n, n:].T).T
             surprise = means[k + 1] - mean[n:]
-            means[k], factors[k] = np.where(live._angles, wrap_angle(surprise), surprise), factors[k + 1]
+            means[k], factors[k] = np.where(live._angles, wrap(surprise), surprise), factors[k + 1]
             backwards = _line(gain, mean[:n], factor[:n, :n], live._angles)
             predict_once(live._states, backwards, means[k], factors[k])
             expected = chances[k] @ self.transition

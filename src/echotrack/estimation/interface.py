@@ -8,16 +8,17 @@ from typing import Any, Generic, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from echotrack.errors import InputError
+from echotrack.aliases import Floats
+from echotrack.errors import InputError, whole_number
 from echotrack.estimation import checks
+from echotrack.estimation.arrays import Record
+from echotrack.estimation.covariances import expanded, factorized
 from echotrack.estimation.formulas import LINEAR
-from echotrack.estimation.linear import Record
 from echotrack.estimation.live import Live
 from echotrack.estimation.models import Model, known_keywords
 from echotrack.estimation.results import LostTargetError, Run, check_finite
-from echotrack.estimation.stages import Stage, expanded, factorized
+from echotrack.estimation.stages import Stage
 from echotrack.estimation.start import first_state
-from echotrack.geometry import Floats
 
 # A prior this much wider than what the first measurements tell has no weight in double precision.
 FLAT = 1e14
@@ -69,7 +70,7 @@ class Filter(ABC, Generic[LiveType]):
     ) -> Run:
         """The states for so many `steps` after the last measurement. `keywords` cover those steps too."""
         measured, batch = checks.measurements(z, self.model.sensor.size)
-        padding = ((0, 0), (0, checks.whole_number("steps", steps, 1)), (0, 0))
+        padding = ((0, 0), (0, whole_number("steps", steps, 1)), (0, 0))
         padded = np.pad(measured, padding, constant_values=np.nan)
         run = self.filter(padded if batch else padded[0], x0, P0, **keywords)
         future = np.s_[:, -steps:] if batch else np.s_[-steps:]

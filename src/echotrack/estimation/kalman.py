@@ -7,29 +7,21 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from echotrack.aliases import Flags, Floats
 from echotrack.errors import InputError
 from echotrack.estimation import checks
+from echotrack.estimation.arrays import MATRIX, NOISE, Arrays, Record
+from echotrack.estimation.covariances import factorized
 from echotrack.estimation.equations import UNUSED
 from echotrack.estimation.formulas import LINEAR, SAMPLED
 from echotrack.estimation.interface import Filter, Job, Outcome
-from echotrack.estimation.linear import (
-    MATRIX,
-    NOISE,
-    Arrays,
-    Flags,
-    Record,
-    filter_series,
-    predict_once,
-    smooth_series,
-    update_once,
-)
+from echotrack.estimation.linear import filter_series, predict_once, smooth_series, update_once
 from echotrack.estimation.live import Live
 from echotrack.estimation.models import Model
 from echotrack.estimation.nonlinear import TANGENT, Rule, ask_and_take_turns, take_turns
 from echotrack.estimation.results import Run, check_finite, empty_record, not_finite
 from echotrack.estimation.sizes import fixed, suited
-from echotrack.estimation.stages import Stage, factorized
-from echotrack.geometry import Floats
+from echotrack.estimation.stages import Stage
 
 
 class _Linearizer:

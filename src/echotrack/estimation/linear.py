@@ -1,82 +1,35 @@
-"""Compiled loops for linear equations: whole series, single steps and the smoother.
-
-An equation comes as `Stage.arrays`. An axis of length 1 serves every series, or every step.
-"""
+"""Compiled loops for linear equations: whole series, single steps and the smoother."""
 
 import math
-from typing import Final
 
 import numpy as np
-from numpy.typing import NDArray
 
-from echotrack.compiled import kernel
-from echotrack.estimation.factors import arithmetic, distance_squared, expand, factorize, inlined, log_peak
+from echotrack.aliases import Flags, Floats
+from echotrack.compiled import arithmetic, inlined, kernel
+from echotrack.estimation.arrays import (
+    ANGLES,
+    MATRIX,
+    NOISE,
+    OFFSET,
+    Arrays,
+    Record,
+    apply,
+    at,
+    copy_matrix,
+    copy_vector,
+    innovate,
+    wrap_angles,
+)
+from echotrack.estimation.factors import distance_squared, factorize, log_peak
 from echotrack.estimation.formulas import wrapped
-from echotrack.estimation.sizes import Size, borrowed, scratch
+from echotrack.estimation.memory import borrowed, scratch
+from echotrack.estimation.sizes import Size
 from echotrack.estimation.steps import condition, correct, propagate, retrodict, revise, transform
-from echotrack.geometry import Floats
-
-Flags = NDArray[np.bool_]
-# Matrices (series, steps, ·, n), offsets (series, steps, ·), noise (series, steps, ·, ·), and which outputs are angles.
-# A plain tuple reaches a kernel sooner than a named one.
-Arrays = tuple[Floats, Floats, Floats, Flags]
-MATRIX: Final = 0
-OFFSET: Final = 1
-NOISE: Final = 2
-ANGLES: Final = 3
-# Means, factors, innovations, the factors of their covariances, and NIS, each (series, steps, ...); log-likelihoods.
-Record = tuple[Floats, Floats, Floats, Floats, Floats, Floats]
 
 # A factor that changes by less than this share in a step has reached its steady state.
 SETTLED = 1e-14
 # Series that share their covariances go through the steps in groups, so that the processor can overlap their work.
 TOGETHER = 128
-
-
-@inlined
-def at(array: Floats, series: int, step: int) -> Floats:
-    """The part of an array for one series and step."""
-    part: Floats = array[np.uintp(series * (array.shape[0] > 1)), np.uintp(step * (array.shape[1] > 1))]
-    return part
-
-
-@inlined
-def copy_vector(size: Size, source: Floats, target: Floats) -> None:
-    for i in range(len(size)):
-        target[i] = source[i]
-
-
-@inlined
-def copy_matrix(rows: Size, columns: Size, source: Floats, target: Floats) -> None:
-    for i in range(len(rows)):
-        for j in range(len(columns)):
-            target[i, j] = source[i, j]
-
-
-@inlined
-def wrap_angles(size: Size, angles: Flags, vector: Floats) -> None:
-    for i in range(len(size)):
-        if angles[i]:
-            vector[i] = wrapped(vector[i])
-
-
-@inlined
-def apply(states: Size, outputs: Size, equation: Arrays, series: int, step: int, x: Floats, value: Floats) -> None:
-    """Write matrix · x + offset."""
-    transform(outputs, states, at(equation[MATRIX], series, step), x, value)
-    offset = at(equation[OFFSET], series, step)
-    for i in range(len(outputs)):
-        value[i] += offset[i]
-
-
-@inlined
-def innovate(measured: Size, z: Floats, expected: Floats, innovation: Floats) -> bool:
-    """Write z − expected, and return whether anything was measured."""
-    anything = False
-    for i in range(len(measured)):
-        innovation[i] = z[i] - expected[i]
-        anything |= not math.isnan(z[i])
-    return anything
 
 
 @inlined
@@ -259,19 +212,3 @@ def normalized_square(measured: Size, surprise: Floats) -> float:
         if not math.isnan(innovation[i]):
             return distance_squared(measured, surprise, innovation)
     return math.nan
-
-
-@kernel
-def expand_all(size: Size, factors: Floats) -> None:
-    """Turn each of a stack of factors into its covariance."""
-    factors = borrowed(factors)
-    for i in range(len(factors)):
-        expand(size, factors[i], factors[i])
-
-
-@kernel
-def factorize_all(size: Size, covs: Floats) -> None:
-    """Turn each of a stack of covariances into its factor."""
-    covs = borrowed(covs)
-    for i in range(len(covs)):
-        factorize(size, covs[i], covs[i])

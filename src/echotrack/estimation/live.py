@@ -8,14 +8,16 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from echotrack.aliases import Floats
+from echotrack.errors import whole_number
 from echotrack.estimation import checks
+from echotrack.estimation.covariances import expanded
 from echotrack.estimation.equations import Equation
 from echotrack.estimation.linear import normalized_square
 from echotrack.estimation.models import Model, known_keywords
 from echotrack.estimation.results import not_finite
 from echotrack.estimation.sizes import flexible
-from echotrack.estimation.stages import Stage, expanded
-from echotrack.geometry import Floats
+from echotrack.estimation.stages import Stage
 
 
 class _Stages:
@@ -82,7 +84,7 @@ class Live(ABC):
     def forecast(self, steps: int, **keywords: Any) -> tuple[Floats, Floats]:
         """Means (steps, n) and covariances (steps, n, n) after each of so many calls of `predict`, on a copy."""
         future, states = self.copy(), []
-        for _ in range(checks.whole_number("steps", steps, 1)):
+        for _ in range(whole_number("steps", steps, 1)):
             future.predict(**keywords)
             states.append((future.mean, future.cov))
         means, covs = zip(*states, strict=True)

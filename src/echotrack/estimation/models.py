@@ -6,13 +6,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from echotrack.errors import InputError
+from echotrack.aliases import Floats
+from echotrack.errors import InputError, whole_number
 from echotrack.estimation import checks
 from echotrack.estimation.calls import Function
+from echotrack.estimation.covariances import factorized, root_of
 from echotrack.estimation.equations import Equation, Matrix, Motion, Sensor
 from echotrack.estimation.formulas import LINEAR, POLAR
-from echotrack.estimation.stages import Stage, factorized, root_of
-from echotrack.geometry import Floats, wrap_angle
+from echotrack.estimation.stages import Stage
+from echotrack.geometry import wrap
 
 
 def known_keywords(given: Mapping[str, Any], equations: Iterable[Equation]) -> dict[str, Any]:
@@ -71,8 +73,8 @@ class Model:
 
         The first state is `x0`, or is drawn around it with covariance `P0`. `keywords` are as for `filter`.
         """
-        generator, steps = np.random.default_rng(seed), checks.whole_number("steps", steps, 1)
-        count = 1 if series is None else checks.whole_number("series", series, 1)
+        generator, steps = np.random.default_rng(seed), whole_number("steps", steps, 1)
+        count = 1 if series is None else whole_number("series", series, 1)
         n = self.motion.size or np.atleast_1d(x0).shape[-1]
         x, cov = checks.prior(x0, np.zeros((n, n)) if P0 is None else P0, n, count)
         keywords = known_keywords(keywords, (self.motion, self.sensor))
@@ -87,7 +89,7 @@ class Model:
             states[:, k], z[:, k] = x, sensor.values(x.copy(), k) + w[:, k]
             x = motion.values(x, k) + v[:, k]
         for values, stage in ((states, motion), (z, sensor)):
-            values[..., stage.angles] = wrap_angle(values[..., stage.angles])
+            values[..., stage.angles] = wrap(values[..., stage.angles])
         return (states[0], z[0]) if series is None else (states, z)
 
 

@@ -6,12 +6,12 @@ Each takes the keyword `dt` (s), or `time` (s) for a whole series.
 import numpy as np
 from numpy.typing import ArrayLike
 
-from echotrack.errors import InputError
+from echotrack.aliases import Floats
+from echotrack.errors import InputError, whole_number
 from echotrack.estimation import checks
 from echotrack.estimation.calls import Batched, Keywords
 from echotrack.estimation.equations import UNUSED, Motion
 from echotrack.estimation.formulas import TURN
-from echotrack.geometry import Floats
 
 FACTORIALS = np.array([1, 1, 2])
 
@@ -56,7 +56,7 @@ def _kinematics(
     else:
         strength, shape, exponents = checks.positive("q", q, axes), shape / (exponents + 1), exponents + 1
     Q = Powers(np.kron(shape, np.diag(strength)), np.kron(exponents, every))
-    size = checks.whole_number("states", order * axes if states is None else states, order * axes)
+    size = whole_number("states", order * axes if states is None else states, order * axes)
     return F.padded(size, 1.0, 0), Q.padded(size, 0.0, 0)
 
 

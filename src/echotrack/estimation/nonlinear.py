@@ -10,15 +10,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from echotrack.estimation.factors import ROUNDING, arithmetic, expand, factorize, inlined, log_peak, unit
-from echotrack.estimation.formulas import DIFFERENTIATED, LINEAR, SAMPLED, evaluate, wrapped
-from echotrack.estimation.linear import (
+from echotrack.aliases import Flags, Floats
+from echotrack.compiled import arithmetic, inlined
+from echotrack.estimation.arrays import (
     ANGLES,
     MATRIX,
     NOISE,
     OFFSET,
     Arrays,
-    Flags,
     Record,
     apply,
     at,
@@ -27,9 +26,11 @@ from echotrack.estimation.linear import (
     innovate,
     wrap_angles,
 )
-from echotrack.estimation.sizes import Size, borrowed, scratch
+from echotrack.estimation.factors import ROUNDING, expand, factorize, log_peak, unit
+from echotrack.estimation.formulas import DIFFERENTIATED, LINEAR, SAMPLED, evaluate, wrapped
+from echotrack.estimation.memory import borrowed, scratch
+from echotrack.estimation.sizes import Size
 from echotrack.estimation.steps import condition, correct, propagate, transform
-from echotrack.geometry import Floats
 
 # A value, a Jacobian and noise: the line that stands in for a function.
 Line = tuple[Floats, Floats, Floats]

@@ -6,17 +6,18 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import chdtri
 
-from echotrack.errors import InputError
+from echotrack.aliases import Flags, Floats
+from echotrack.errors import InputError, whole_number
 from echotrack.estimation import checks
 from echotrack.estimation.clouds import Cloud, Weights, moments, resample, residuals_of, shake
+from echotrack.estimation.covariances import factorized, root_of
 from echotrack.estimation.factors import LOG_TWO_PI
 from echotrack.estimation.interface import Filter, Job, Outcome
-from echotrack.estimation.linear import Flags
 from echotrack.estimation.live import Live
 from echotrack.estimation.models import Model
 from echotrack.estimation.results import LostTargetError, empty_record
-from echotrack.estimation.stages import Stage, factorized, root_of, standard
-from echotrack.geometry import Floats, wrap_angle
+from echotrack.estimation.stages import Stage, standard
+from echotrack.geometry import wrap
 
 # The cloud is resampled when less than this share of it counts, by the weights.
 RESAMPLE_BELOW = 0.5
@@ -77,7 +78,7 @@ class LiveParticles(Live):
     @property
     def particles(self) -> Floats:
         """The states (particles, n)."""
-        return np.where(self._cloud.angles, wrap_angle(self._cloud.points.T), self._cloud.points.T)
+        return np.where(self._cloud.angles, wrap(self._cloud.points.T), self._cloud.points.T)
 
     @property
     def weights(self) -> Floats:
@@ -161,8 +162,8 @@ class ParticleFilter(Filter[LiveParticles]):
         super().__init__(model)
         if jitter is not None and not 0 <= jitter <= 1:
             raise InputError(f"jitter must be from 0 to 1, not {jitter}")
-        self.particles, self.jitter = checks.whole_number("particles", particles, 100), jitter
-        self.seed = None if seed is None else checks.whole_number("seed", seed, 0)
+        self.particles, self.jitter = whole_number("particles", particles, 100), jitter
+        self.seed = None if seed is None else whole_number("seed", seed, 0)
 
     def _start(self, mean: Floats, factor: Floats, series: int) -> LiveParticles:
         return LiveParticles(self, mean, factor, np.random.SeedSequence(self.seed, spawn_key=(series,)))

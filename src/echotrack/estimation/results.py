@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from echotrack.aliases import Floats
 from echotrack.errors import InputError
-from echotrack.estimation.linear import Record
-from echotrack.geometry import Floats
+from echotrack.estimation.arrays import Record
 
 
 class LostTargetError(InputError):

@@ -5,13 +5,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from echotrack.errors import InputError
+from echotrack.aliases import Floats
+from echotrack.errors import InputError, whole_number
 from echotrack.estimation import checks, formulas
+from echotrack.estimation.arrays import OFFSET
 from echotrack.estimation.calls import Keywords
 from echotrack.estimation.equations import UNUSED, Sensor
-from echotrack.estimation.linear import OFFSET
 from echotrack.estimation.stages import Stage
-from echotrack.geometry import Floats, to_xy
+from echotrack.geometry import to_xy
 
 
 class _Position(Sensor):
@@ -23,7 +24,7 @@ class _Position(Sensor):
 
 def position(sigma: ArrayLike, *, axes: int = 2) -> Sensor:
     """Measures the position, with a standard deviation `sigma` (m): one value, or one for each axis."""
-    sensor = _Position(R=np.diag(checks.positive("sigma", sigma, checks.whole_number("axes", axes, 1)) ** 2))
+    sensor = _Position(R=np.diag(checks.positive("sigma", sigma, whole_number("axes", axes, 1)) ** 2))
     sensor.axes = axes
     return sensor
 

@@ -5,13 +5,12 @@ from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from echotrack.aliases import Array, Flags, Floats
+from echotrack.estimation.arrays import ANGLES, MATRIX, OFFSET, Arrays
 from echotrack.estimation.calls import Call, Keywords, across
+from echotrack.estimation.covariances import factorized, root_of
 from echotrack.estimation.formulas import LINEAR, evaluate_all
-from echotrack.estimation.linear import ANGLES, MATRIX, OFFSET, Arrays, Flags, expand_all, factorize_all
-from echotrack.estimation.sizes import suited
-from echotrack.geometry import Floats
 
 
 @dataclass
@@ -41,11 +40,11 @@ class Stage:
     def at(self, series: int, step: int) -> "Stage":
         """This stage for one series and step."""
 
-        def at(index: int, length: int) -> slice:
+        def one(index: int, length: int) -> slice:
             return slice(index, index + 1) if length > 1 else slice(None)
 
-        def cut(array: NDArray[Any]) -> NDArray[Any]:
-            return array[at(series, len(array)), at(step, array.shape[1])]
+        def cut(array: Array) -> Array:
+            return array[one(series, len(array)), one(step, array.shape[1])]
 
         if self.constant:
             return self
@@ -87,26 +86,6 @@ class Stage:
         """The matrix that turns draws into noise."""
         root = root_of(factorized(self.source))
         return root if self.gain is None else self.gain @ root
-
-
-def root_of(factors: Floats) -> Floats:
-    """Upper triangular L whose L Lᵀ are the covariances of factors (..., n, n)."""
-    deviations = np.sqrt(factors.diagonal(0, -2, -1))
-    return np.asarray(np.where(np.eye(factors.shape[-1]), 1, factors) * deviations[..., None, :])
-
-
-def factorized(covs: Floats) -> Floats:
-    """The factors of covariances (..., n, n)."""
-    factors, n = np.array(covs, order="C"), covs.shape[-1]
-    factorize_all(suited(n, factors.size // n**2), factors.reshape(-1, n, n))
-    return factors
-
-
-def expanded(factors: Floats) -> Floats:
-    """The covariances of factors (..., n, n), which they overwrite."""
-    n = factors.shape[-1]
-    expand_all(suited(n, factors.size // n**2), factors.reshape(-1, n, n))
-    return factors
 
 
 @lru_cache(8)

@@ -1,15 +1,16 @@
 """A start from the first measurements, for when nothing is known of the state."""
 
 import numpy as np
-from numpy.typing import NDArray
 
+from echotrack.aliases import Flags, Floats
 from echotrack.errors import InputError
+from echotrack.estimation.arrays import NOISE
 from echotrack.estimation.calls import across
+from echotrack.estimation.covariances import expanded
 from echotrack.estimation.equations import Sensor
 from echotrack.estimation.formulas import LINEAR
-from echotrack.estimation.linear import NOISE
-from echotrack.estimation.stages import Stage, expanded
-from echotrack.geometry import Floats, wrap_angle
+from echotrack.estimation.stages import Stage
+from echotrack.geometry import wrap
 
 # A state that so many measurements leave open is taken to be unobservable.
 PATIENCE = 200
@@ -18,7 +19,7 @@ ITERATIONS = 20
 KNOWN = 1e-12
 
 
-def first_state(equation: Sensor, motion: Stage, sensor: Stage, z: Floats) -> tuple[Floats, Floats, NDArray[np.bool_]]:
+def first_state(equation: Sensor, motion: Stage, sensor: Stage, z: Floats) -> tuple[Floats, Floats, Flags]:
     """The weighted least-squares state at step 0 from the fewest first steps that fix it (Gauss–Newton).
 
     Returns means (series, n), covariances (series, n, n), and which steps (series, steps) were used.
@@ -46,11 +47,11 @@ def _scales(information: Floats) -> Floats:
     return np.asarray(scale[:, :, None] * scale[:, None, :])
 
 
-def _is_fixed(information: Floats) -> NDArray[np.bool_]:
+def _is_fixed(information: Floats) -> Flags:
     return np.asarray(np.linalg.eigvalsh(information * _scales(information))[:, 0] > KNOWN)
 
 
-def _normal_equations(motion: Stage, sensor: Stage, z: Floats, x: Floats) -> tuple[Floats, Floats, NDArray[np.bool_]]:
+def _normal_equations(motion: Stage, sensor: Stage, z: Floats, x: Floats) -> tuple[Floats, Floats, Flags]:
     (series, steps, m), n = z.shape, motion.outputs
     information, pull, used = np.zeros((series, n, n)), np.zeros((series, n, 1)), np.zeros((series, steps), np.bool_)
     sensitivity, drift = np.eye(n), np.zeros((n, n))
@@ -60,7 +61,7 @@ def _normal_equations(motion: Stage, sensor: Stage, z: Floats, x: Floats) -> tup
         seen = ~np.isnan(z[:, k]) & unfixed[:, None]
         if seen.any():
             residual = z[:, k] - sensor.values(x, k, H)
-            residual = np.where(seen, np.where(sensor.angles, wrap_angle(residual), residual), 0)
+            residual = np.where(seen, np.where(sensor.angles, wrap(residual), residual), 0)
             rows, R = np.where(seen[..., None], H, 0), across(sensor.source, k)
             noise = np.where(seen[:, :, None] & seen[:, None, :], R + rows @ drift @ rows.mT, np.eye(m))
             try:

@@ -6,18 +6,11 @@ Each is compiled, works in place on a state's `mean` (n) and `factor` (n, n), an
 
 import math
 
-from echotrack.estimation.factors import (
-    arithmetic,
-    decorrelate,
-    factorize,
-    inlined,
-    log_peak,
-    orthogonalize,
-    times_unit,
-    unit,
-)
-from echotrack.estimation.sizes import Size, scratch
-from echotrack.geometry import Floats
+from echotrack.aliases import Floats
+from echotrack.compiled import arithmetic, inlined
+from echotrack.estimation.factors import decorrelate, factorize, log_peak, orthogonalize, times_unit, unit
+from echotrack.estimation.memory import scratch
+from echotrack.estimation.sizes import Size
 
 
 @inlined

@@ -4,15 +4,15 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy.optimize import linear_sum_assignment
 from scipy.sparse import block_array, csr_array, eye_array, hstack
 from scipy.sparse.csgraph import connected_components, min_weight_full_bipartite_matching
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
+from echotrack.aliases import Floats, Integers
 from echotrack.errors import InputError
-from echotrack.geometry import Floats
 
 _MOST_DENSE_PAIRS = 250**2  # beyond this, finding the near pairs first is quicker
 _BATCH = 500  # estimates
@@ -31,8 +31,8 @@ class Gospa(NamedTuple):
 class Matching:
     """The best pairing of estimates with truths, among pairs that are nearer than the cutoff."""
 
-    estimates: NDArray[np.intp]
-    truths: NDArray[np.intp]
+    estimates: Integers
+    truths: Integers
     missed: int
     false: int
     localisation: float
@@ -90,9 +90,7 @@ def _points(points: ArrayLike, name: str) -> Floats:
     return array if array.ndim == 2 else array[:, None]
 
 
-def _assign_near_pairs(
-    found: Floats, real: Floats, cutoff: float, order: float
-) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+def _assign_near_pairs(found: Floats, real: Floats, cutoff: float, order: float) -> tuple[Integers, Integers]:
     near = KDTree(found).sparse_distance_matrix(KDTree(real), cutoff, output_type="ndarray")
     # Costs are raised by 1, as the solver reads 0 as no edge.
     costs = csr_array((1 + (near["v"] / cutoff) ** order, (near["i"], near["j"])), shape=(len(found), len(real)))

@@ -133,10 +133,12 @@ def evaluate(
 
 
 def _shared_axes(tracks: pd.DataFrame, truth: pd.DataFrame) -> list[str]:
-    for axes in [X, Y, Z], [X, Y], [RANGE]:
-        if all(
-            axis in table and (table.empty or table[axis].notna().any()) for axis in axes for table in (tracks, truth)
-        ):
+    def has(table: pd.DataFrame, axis: str) -> bool:
+        return axis in table and (table.empty or table[axis].notna().any())
+
+    on_a_line = not has(tracks, Y) and not has(truth, Y)
+    for axes in [X, Y, Z], [X, Y], [RANGE], [X] * on_a_line:
+        if axes and all(has(table, axis) for axis in axes for table in (tracks, truth)):
             return list(axes)
     raise InputError(f"the tracks and the truth must both have {X} and {Y}, or both have {RANGE}")
 

@@ -11,11 +11,11 @@ from numpy.typing import ArrayLike
 from scipy.special import betaincinv, stdtrit
 
 from echotrack import threads
+from echotrack.aliases import Floats
 from echotrack.columns import SNR
 from echotrack.detection import Detector
 from echotrack.errors import InputError
 from echotrack.evaluation.scores import evaluate
-from echotrack.geometry import Floats
 from echotrack.simulation import Scene, clutter_map, echo_amplitudes, simulate
 from echotrack.threads import Spread
 

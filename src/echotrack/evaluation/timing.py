@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
+from echotrack.aliases import Floats
 from echotrack.columns import TIME
-from echotrack.geometry import Floats
 
 _SAME_TIME = 0.01  # of a step: files round their times
 _GAP = 1.75  # steps: anything longer has lost a row

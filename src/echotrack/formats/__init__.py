@@ -14,9 +14,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from echotrack.errors import InputError
+from echotrack.errors import InputError, naming
 from echotrack.formats.earth import Site
-from echotrack.formats.table import Table, naming
+from echotrack.formats.table import Table
 from echotrack.options import Options, RasterOptions
 
 if TYPE_CHECKING:
@@ -63,13 +63,13 @@ def open(source: Any, options: Options | None = None) -> "Recording | Table":
     elif isinstance(source, np.ndarray) or hasattr(source, "coords"):
         module = "arrays"
     else:
-        raise InputError(f"the input must be a path, an array or a DataFrame, not {type(source).__name__}.")
+        raise InputError(f"the input must be a path, an array or a DataFrame, not {type(source).__name__}")
     for name, (reader, what) in _ONLY_FOR.items():
         if getattr(options, name) is not None and module != reader:
-            raise InputError(f"--{name.replace('_', '-')} is for {what}, and this input is not one.")
+            raise InputError(f"--{name.replace('_', '-')} is for {what}, and this input is not one")
     opened: Recording | Table = import_module(f"{__name__}.{module}").read(source, options)
     if options.pose and options.pose not in opened.files:
-        raise InputError("--pose is for scanning radars, whose axes are azimuth and range.")
+        raise InputError("--pose is for scanning radars, whose axes are azimuth and range")
     return opened
 
 
@@ -89,15 +89,15 @@ def distinct(paths: Iterable[Path], options: Options) -> list[Path]:
 def _module_for(path: Path) -> str:
     if path.is_dir():
         if any(path.glob("measurement/*.tiff")):
-            raise InputError("a Sentinel-1 product has a picture for each polarisation. Name one in measurement/.")
+            raise InputError("a Sentinel-1 product has a picture for each polarisation. Name one in measurement/")
         for pattern, module in _BY_CONTENT.items():
             if any(path.glob(pattern)):
                 return module
-        raise InputError("this folder holds no Infineon recording, TI capture or PNG scans. Name the files in it.")
+        raise InputError("this folder holds no Infineon recording, TI capture or PNG scans. Name the files in it")
     if path.exists() and not path.is_file():
         raise InputError("this is not a file. To pipe CSV in, use: echotrack track -")
     if not path.stat().st_size:
-        raise InputError("the file is empty.")
+        raise InputError("the file is empty")
     if path.name == "radar.npy" and path.with_name("config.json").exists():
         return "infineon"
     if path.suffix.lower() not in _BY_SUFFIX:

@@ -6,8 +6,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from echotrack.aliases import Floats
 from echotrack.errors import InputError, needs_extra
-from echotrack.geometry import Floats, to_polar, to_xy
+from echotrack.geometry import to_polar, to_xy
 
 EARTH_RADIUS = 6_371_000.0  # m
 
@@ -19,7 +20,7 @@ def ellipsoid() -> Any:
     return Geod(ellps="WGS84")
 
 
-def ground_range(slant_range: Floats, altitude: Floats, site_altitude: Floats) -> Floats:
+def range_at_sea_level(slant_range: Floats, altitude: Floats, site_altitude: Floats) -> Floats:
     """The distance (m) at sea level from a radar to what it sees. It is 0 for a range shorter than the height."""
     level = np.maximum(slant_range**2 - (altitude - site_altitude) ** 2, 0)
     radii = (EARTH_RADIUS + altitude) * (EARTH_RADIUS + site_altitude)

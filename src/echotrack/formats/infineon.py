@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from echotrack.errors import InputError
+from echotrack.aliases import Floats
+from echotrack.errors import InputError, damaged, naming
+from echotrack.files import radar_text
 from echotrack.formats.arrays.layout import Layout
 from echotrack.formats.arrays.numpy_files import npy_variables
-from echotrack.formats.described import damaged, described, read_text
-from echotrack.formats.table import naming
-from echotrack.geometry import Floats
+from echotrack.formats.described import described
 from echotrack.options import FrameOptions
 from echotrack.radar.chirps import ChirpRecording
 from echotrack.radar.recording import Recording
@@ -26,7 +26,7 @@ def read(path: Path, options: FrameOptions) -> Recording:
         with damaged("radar.npy is cut off or damaged"):
             (data,) = npy_variables(samples).values()
         with damaged("config.json does not describe an Infineon FMCW recording"):
-            chirp = json.loads(read_text(config))["device_config"]["fmcw_single_shape"]
+            chirp = json.loads(radar_text(config))["device_config"]["fmcw_single_shape"]
             used = [sorted(int(number) - 1 for number in chirp[name]) for name in ("tx_antennas", "rx_antennas")]
             transmitters = [0, 1] if chirp.get("mimo_mode") == "tdm" else used[0][:1]
             shape = (chirp["num_chirps_per_frame"], len(transmitters) * len(used[1]), chirp["num_samples_per_chirp"])
@@ -34,10 +34,10 @@ def read(path: Path, options: FrameOptions) -> Recording:
         if data.shape[1:] != (shape[1], shape[0], shape[2]):
             raise InputError(
                 f"config.json says {shape[1]} antennas, {shape[0]} chirps and {shape[2]} samples a frame, "
-                f"but radar.npy is {data}."
+                f"but radar.npy is {data}"
             )
         with damaged("meta.json is damaged"):
-            device = str(json.loads(read_text(meta)).get("description", "")) if meta.exists() else ""
+            device = str(json.loads(radar_text(meta)).get("description", "")) if meta.exists() else ""
         # Of this family, only the BGT60TR13C has one transmitter and three receivers.
         is_tr13c = "BGT60TR13" in device if device else transmitters == [0] and len(used[1]) == 3
         times = _times(stamps, data.shape[0])
@@ -63,7 +63,7 @@ def read(path: Path, options: FrameOptions) -> Recording:
 def _samples_file(path: Path) -> Path:
     found = [*path.glob("radar.npy"), *path.glob("RadarIfx*/radar.npy")] if path.is_dir() else [path]
     if len(found) > 1:
-        raise InputError(f"it holds several radars. Name one: {', '.join(sorted(file.parent.name for file in found))}.")
+        raise InputError(f"it holds several radars. Name one: {', '.join(sorted(file.parent.name for file in found))}")
     return found[0]
 
 
@@ -82,7 +82,7 @@ def _settings(chirp: dict[str, Any], transmitters: int) -> dict[str, Any]:
 def _times(path: Path, count: int) -> Floats | None:
     """When the computer received each frame (s), if it wrote that down for all of them."""
     try:
-        times = np.array(read_text(path).split(), np.float64)
-    except (OSError, ValueError):
+        times = np.array(radar_text(path).split(), np.float64)
+    except ValueError:
         return None
     return times if len(times) == count and np.isfinite(times).all() and (np.diff(times) > 0).all() else None

@@ -4,21 +4,20 @@ import re
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL.PngImagePlugin import PngImageFile
 
-from echotrack.errors import InputError
-from echotrack.formats.described import damaged, described, platform, read_text
-from echotrack.formats.table import naming
-from echotrack.geometry import Floats
+from echotrack.aliases import Array, Floats
+from echotrack.errors import InputError, damaged, naming
+from echotrack.files import radar_text
+from echotrack.formats.described import described, platform
 from echotrack.options import FrameOptions
 from echotrack.radar.axes import Axis
 from echotrack.radar.recording import Recording
 from echotrack.radar.scanning import ScanningRecording, Spokes
-from echotrack.radar.stacks import MAX_CELLS, Stack
+from echotrack.radar.stacks import MOST_CELLS, Stack
 
 # Oxford's layout has a row for each spoke, which starts with these bytes.
 _HEADER = np.dtype([("microseconds", "<i8"), ("encoder", "<u2"), ("valid", "u1")])
@@ -41,7 +40,7 @@ def read(path: Path, options: FrameOptions) -> Recording:
         if sorted(axes) != ["azimuth", "range"]:
             raise InputError(
                 f"its pictures, of {first.shape[0]} rows and {first.shape[1]} columns, are in neither Oxford's nor "
-                "RADIATE's layout. If they are polar scans, add --axes azimuth,range or --axes range,azimuth."
+                "RADIATE's layout. If they are polar scans, add --axes azimuth,range or --axes range,azimuth"
             )
         scans = _Scans(files, first.shape, _HEADER.itemsize * is_oxford, axes[0] == "range")
         spokes, cells = scans(0).shape
@@ -74,7 +73,7 @@ class _Scans:
     header: int  # bytes before each row's cells
     transposed: bool
 
-    def __call__(self, index: int) -> NDArray[Any]:
+    def __call__(self, index: int) -> Array:
         cells = self._pixels(index)[:, self.header :]
         return cells.T if self.transposed else cells
 
@@ -85,10 +84,10 @@ class _Scans:
             headers["encoder"] * (360 / _ENCODER_STEPS), headers["microseconds"] / 1e6, headers["valid"] == 255
         )
 
-    def _pixels(self, index: int) -> NDArray[Any]:
+    def _pixels(self, index: int) -> Array:
         pixels = _pixels(self.files[index])
         if pixels.shape != self.shape:
-            raise InputError(f"{self.files[index]} is shaped {pixels.shape}, but the first scan is {self.shape}.")
+            raise InputError(f"{self.files[index]} is shaped {pixels.shape}, but the first scan is {self.shape}")
         return pixels
 
 
@@ -102,31 +101,31 @@ def _scans(path: Path) -> tuple[Path, ...]:
     return tuple(sorted(files, key=lambda file: re.sub(r"\d+", lambda digits: digits[0].zfill(24), file.name)))
 
 
-def _pixels(path: Path) -> NDArray[Any]:
+def _pixels(path: Path) -> Array:
     with damaged(f"{path.name} is cut off, damaged or not a PNG picture"):
         status = path.stat()
         return _decoded(path.absolute(), status.st_mtime_ns, status.st_size)
 
 
 @lru_cache(4)
-def _decoded(path: Path, *version: int) -> NDArray[Any]:
+def _decoded(path: Path, *version: int) -> Array:
     """Kept for a moment, since a scan's cells and its spokes are asked for in turn."""
     with PngImageFile(path) as image:
-        if image.width * image.height > MAX_CELLS:
-            raise InputError(f"{path.name} has {image.width * image.height:,} cells, past the limit of {MAX_CELLS:,}.")
+        if image.width * image.height > MOST_CELLS:
+            raise InputError(f"{path.name} has {image.width * image.height:,} cells, past the limit of {MOST_CELLS:,}")
         if image.mode in ("L", "I;16"):
             return np.asarray(image)
         colours = np.asarray(image.convert("RGB"))
     if (colours != colours[..., :1]).any():
-        raise InputError(f"{path.name} is in colour, so it is a picture of a scan and not its values.")
+        raise InputError(f"{path.name} is in colour, so it is a picture of a scan and not its values")
     return colours[..., 0]
 
 
-def _headers(pixels: NDArray[Any]) -> NDArray[np.void]:
+def _headers(pixels: Array) -> NDArray[np.void]:
     return np.ascontiguousarray(pixels[:, : _HEADER.itemsize]).view(_HEADER)[:, 0]
 
 
-def _has_headers(pixels: NDArray[Any]) -> bool:
+def _has_headers(pixels: Array) -> bool:
     """Whether the rows start as Oxford's do. Video does not pass for times that rise by under a minute in all."""
     if pixels.dtype != np.uint8 or pixels.shape[1] <= _HEADER.itemsize:
         return False
@@ -150,7 +149,7 @@ def _oxford_times(scans: _Scans) -> Floats:
 
 
 def _radiate_times(path: Path, files: tuple[Path, ...]) -> Floats:
-    listed = dict(re.findall(r"Frame:\s*(\d+)\s+Time:\s*(\d+\.?\d*)", read_text(path)))
+    listed = dict(re.findall(r"Frame:\s*(\d+)\s+Time:\s*(\d+\.?\d*)", radar_text(path)))
     if missing := [file.name for file in files if file.stem not in listed]:
-        raise InputError(f"{path.name} has no time for {missing[0]}.")
+        raise InputError(f"{path.name} has no time for {missing[0]}")
     return np.array([float(listed[file.stem]) for file in files])

@@ -1,8 +1,6 @@
 """What every reader of detections gives to the pipeline."""
 
 import math
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from numbers import Real
 from pathlib import Path
@@ -11,9 +9,7 @@ from typing import Any
 import pandas as pd
 
 from echotrack import columns as c
-from echotrack.errors import InputError
 
-LARGEST_FILE = 1 << 30  # bytes, once decompressed
 # What a recording knows and the tracker needs, by setting. As columns they stay with the detections, wherever those go.
 SETTING_COLUMNS = {"period": "period_s", "max_range_rate": "max_range_rate_mps"}
 
@@ -57,26 +53,3 @@ def implied_settings(detections: pd.DataFrame) -> dict[str, Any]:
     if {"address", "flight_level"}.issubset(detections.columns) and detections["address"].notna().any():
         settings["identity"] = "address"
     return settings
-
-
-@contextmanager
-def naming(source: object) -> Iterator[None]:
-    """Put the name of what is being read before any message from the block."""
-    try:
-        yield
-    except InputError as error:
-        raise type(error)(f"{source}: {error}") from None
-    except OSError as error:
-        raise InputError(f"{source}: {error.strerror or error}") from None
-
-
-def check_size(size: int) -> None:
-    """Refuse more bytes than a table may have."""
-    if size > LARGEST_FILE:
-        raise InputError(f"it holds {size / 2**30:,.1f} GiB, and the limit is {LARGEST_FILE >> 30} GiB. Split it")
-
-
-def contents(path: Path) -> bytes:
-    """The whole of a file that is within the limit."""
-    check_size(path.stat().st_size)
-    return path.read_bytes()

@@ -6,9 +6,17 @@ from echotrack.options.detector import DetectorOptions
 from echotrack.options.frames import FrameOptions
 from echotrack.options.rasters import RasterOptions
 from echotrack.options.tables import TableOptions
-from echotrack.options.tracker import TrackerOptions
+from echotrack.options.tracker import FineOptions, TrackerOptions
 
-__all__ = ["DetectorOptions", "FrameOptions", "Options", "RasterOptions", "TableOptions", "TrackerOptions"]
+__all__ = [
+    "DetectorOptions",
+    "FineOptions",
+    "FrameOptions",
+    "Options",
+    "RasterOptions",
+    "TableOptions",
+    "TrackerOptions",
+]
 
 
 @dataclass(frozen=True, kw_only=True)

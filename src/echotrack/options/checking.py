@@ -1,10 +1,9 @@
 """Values checked against the declared settings, whether they come as keywords, from a file or from a shell."""
 
 import tomllib
-from collections.abc import Collection, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import fields
-from difflib import get_close_matches
 from functools import cache
 from pathlib import Path
 from reprlib import repr as short_repr
@@ -13,18 +12,17 @@ from typing import Any
 import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
-from echotrack.errors import InputError
+from echotrack.errors import InputError, refuse_unknown
 from echotrack.options import Options
 
-LARGEST_FILE = 2**26  # bytes
 DECLARED: dict[str, Any] = {field.name: field for field in fields(Options)}
 OBJECTS = ("statistic", "clutter", "detector")
 """In Python these may be the things themselves, which the detector checks."""
 
 
-def check(values: Mapping[str, Any], group: Any = Options) -> dict[str, Any]:
-    """The values in their declared types, without those that are None. Each must be a setting of the `group`."""
-    refuse_unknown(values, [field.name for field in fields(group)])
+def check(values: Mapping[str, Any]) -> dict[str, Any]:
+    """The values in their declared types, without those that are None."""
+    refuse_unknown(values, DECLARED)
     return {name: _convert(name, value) for name, value in values.items() if value is not None}
 
 
@@ -40,31 +38,6 @@ def parse(name: str, text: str) -> Any:
         with suppress(InputError):
             return _convert(name, reading)
     return _convert(name, items if len(items) > 1 else text)
-
-
-@contextmanager
-def toml_file(path: Path) -> Iterator[dict[str, Any]]:
-    """What a TOML file holds. Any message from the block starts with the file's name."""
-    try:
-        if path.stat().st_size > LARGEST_FILE:
-            raise InputError(f"a TOML file may have {LARGEST_FILE >> 20} MiB at most")
-        yield tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from error
-    except UnicodeError as error:
-        raise InputError(f"{path} is not UTF-8 text, as TOML must be: save it as UTF-8") from error
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise InputError(f"{path} is not valid TOML: {error}") from error
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from error
-
-
-def refuse_unknown(names: Iterable[str], known: Collection[str], kind: str = "setting") -> None:
-    """Name the first that is not known, with the one that was probably meant."""
-    for name in names:
-        if name not in known:
-            close = get_close_matches(name.lower().replace("-", "_"), known, n=1)
-            raise InputError(f"there is no {kind} {name!r}" + (f": did you mean {close[0]!r}?" if close else ""))
 
 
 def plain(value: Any) -> Any:

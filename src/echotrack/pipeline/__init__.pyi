@@ -7,6 +7,7 @@ from .experiments import evaluate as evaluate
 from .experiments import simulate as simulate
 from .experiments import study as study
 from .inspection import inspect as inspect
+from .live import Tracker as Tracker
 from .live import track_stream as track_stream
 from .result import Result as Result
 from .settings import Settings as Settings

@@ -1,7 +1,6 @@
 """Many inputs, each into a folder of its own. A bad one stops no other, and finished ones are not done again."""
 
 import hashlib
-import tomllib
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
@@ -12,6 +11,7 @@ from typing import Any, NamedTuple
 
 from echotrack import formats
 from echotrack.errors import InputError
+from echotrack.files import toml_file
 from echotrack.formats.output import check_output, is_whole, output_folder
 from echotrack.options import Options
 from echotrack.pipeline.chain import name_of, run
@@ -95,6 +95,8 @@ def _fingerprint(files: Sequence[Path], given: dict[str, Any], tracking: bool) -
 
 
 def _recorded_fingerprint(folder: Path) -> str | None:
-    path = folder / "settings.toml"
-    recorded: dict[str, str] = tomllib.loads(path.read_text(encoding="utf-8")).get("run", {}) if path.exists() else {}
-    return recorded.get("fingerprint")
+    if not (path := folder / "settings.toml").exists():
+        return None
+    with toml_file(path) as settings:
+        fingerprint: str | None = settings.get("run", {}).get("fingerprint")
+    return fingerprint

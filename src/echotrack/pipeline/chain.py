@@ -69,7 +69,7 @@ def process(
     if output is not None:
         check_output(Path(output), TRACKED_OUTPUTS if tracking else OUTPUTS, inputs, settings_file)
     if truth is not None:
-        truth = read_table(truth, "truth", Options(**given))
+        truth = read_table(truth, "truth", Options(**opened.defaults | given))
 
     with workers(scheduler) as spread:
         result = run(name_of(source), opened, given, tracking, spread, progress)

@@ -11,6 +11,7 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from echotrack import columns, report, threads
+from echotrack.aliases import Array, Floats
 from echotrack.detection import Detector, learning
 from echotrack.detection.learning.sample import WHOLE_FRAME_CELLS
 from echotrack.formats.table import SETTING_COLUMNS
@@ -28,7 +29,7 @@ STRIPS = 16  # that the calibration takes from a larger frame
 class Sweep:
     """What one pass through a recording leaves behind, beside its detections."""
 
-    times: NDArray[np.float64]
+    times: Floats
     schedule: detectors.Schedule
     snapshots: list[report.Snapshot]
     calibration: learning.Calibration
@@ -40,26 +41,6 @@ class Sweep:
     def detector(self) -> Detector:
         """The one that learnt last."""
         return self.schedule[-1][1]
-
-    def describe(self) -> list[str]:
-        """What the detector does and what it learnt, in sentences."""
-        detector, sentences = self.detector, []
-        if self.tested_cells:
-            train, guard = (" × ".join(map(str, sizes)) for sizes in (detector.train, detector.guard))
-            level = "" if detector.statistic is None else f" Their level is measured by {detector.statistic}."
-            sentences.append(
-                f"Each cell is compared with {detector.window.size:,} reference cells: "
-                f"{train} on each side, beyond {guard} guard cells.{level}"
-            )
-        if isinstance(detector.clutter, learning.LearntClutter):
-            sentences += detector.clutter.describe()
-        else:
-            sentences.append(f"The clutter's law is {detector.clutter}.")
-        if len(self.schedule) > 1:
-            sentences.append(
-                f"The detector learnt {len(self.schedule)} times, to follow slow change. This was the last."
-            )
-        return sentences
 
 
 class _Look(NamedTuple):
@@ -118,7 +99,7 @@ def _look(
     )
 
 
-def _threshold(detector: Detector, power: NDArray[Any] | xr.Variable) -> Any:
+def _threshold(detector: Detector, power: Array | xr.Variable) -> Any:
     """The whole frame's or, where that is too large, a function that gives one row's."""
     if isinstance(power, np.ndarray):
         return detector.threshold(power)
@@ -130,7 +111,7 @@ def _threshold(detector: Detector, power: NDArray[Any] | xr.Variable) -> Any:
     return of_row if power.ndim == 2 else None
 
 
-def _p_values(detector: Detector, power: NDArray[Any] | xr.Variable) -> list[NDArray[np.float32]]:
+def _p_values(detector: Detector, power: Array | xr.Variable) -> list[NDArray[np.float32]]:
     """The whole frame's or, where that is too large, those of strips spread evenly over it."""
     strips: Iterable[Any] = [power]
     if not isinstance(power, np.ndarray):
@@ -140,7 +121,7 @@ def _p_values(detector: Detector, power: NDArray[Any] | xr.Variable) -> list[NDA
     return [np.asarray(detector.p_value(strip), np.float32) for strip in strips]
 
 
-def _joined(scans: list[pd.DataFrame], times: NDArray[np.float64]) -> pd.DataFrame:
+def _joined(scans: list[pd.DataFrame], times: Floats) -> pd.DataFrame:
     """One table. A frame with no detection is a row with only its time: the tracker must know of the look."""
     if len(scans) == 1:
         return scans[0]

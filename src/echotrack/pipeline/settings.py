@@ -7,8 +7,9 @@ from typing import Any, TypedDict
 
 import tomli_w
 
-from echotrack.errors import InputError
-from echotrack.options.checking import DECLARED, OBJECTS, check, plain, refuse_unknown, toml_file
+from echotrack.errors import InputError, refuse_unknown
+from echotrack.files import toml_file
+from echotrack.options.checking import DECLARED, OBJECTS, check, plain
 
 FORMAT = 1
 

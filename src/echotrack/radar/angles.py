@@ -3,15 +3,15 @@
 import numpy as np
 
 from echotrack import columns
+from echotrack.aliases import Complexes, Floats, Integers
 from echotrack.errors import InputError
-from echotrack.geometry import Floats, to_polar
+from echotrack.geometry import to_polar
 from echotrack.options.frames import FrameOptions
 from echotrack.radar.antennas import Places
-from echotrack.radar.directions import Beamformer, Complexes
-from echotrack.radar.linking import Integers
+from echotrack.radar.directions import Beamformer
 from echotrack.radar.merging import Columns, Groups
 
-MAX_SIZE = 2**21  # An array's width times its height, in half wavelengths, times its antennas.
+LARGEST_ARRAY = 2**21  # An array's width times its height, in half wavelengths, times its antennas.
 _CELLS = 8  # The strongest cells of a detection, from which its direction is found.
 
 
@@ -25,8 +25,8 @@ class AngleFinder:
         """
         phases = options.phase_calibration or wiring
         if len(phases) != len(places):
-            raise InputError(f"--phase-calibration has {len(phases)} values, but there are {len(places)} antennas.")
-        if np.log2(np.ptp(places, axis=0) + 1).sum() > np.log2(MAX_SIZE / len(places)):
+            raise InputError(f"--phase-calibration has {len(phases)} values, but there are {len(places)} antennas")
+        if np.log2(np.ptp(places, axis=0) + 1).sum() > np.log2(LARGEST_ARRAY / len(places)):
             raise InputError("--antennas are too far apart for half wavelengths. Are they in another unit?")
         self.beamformer = Beamformer(np.array(places, np.float64))
         self.height, self.tilt = options.mount_height, np.radians(options.mount_tilt or 0)

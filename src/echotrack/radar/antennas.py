@@ -24,7 +24,7 @@ class Board(NamedTuple):
         if max(transmitters) >= len(self.transmitters) or max(receivers) >= len(self.receivers):
             raise InputError(
                 f"the board in --antennas has {len(self.transmitters)} transmitters and {len(self.receivers)} "
-                f"receivers, but the data uses {max(transmitters) + 1} and {max(receivers) + 1}."
+                f"receivers, but the data uses {max(transmitters) + 1} and {max(receivers) + 1}"
             )
         pairs = [(self.transmitters[tx], self.receivers[rx]) for tx in transmitters for rx in receivers]
         return tuple((tx[0] + rx[0], tx[1] + rx[1]) for tx, rx in pairs)
@@ -58,7 +58,7 @@ def board(name: str) -> Board:
     key = name.lower().replace("awr", "xwr").replace("iwr", "xwr").replace("-", "")
     if key not in BOARDS:
         raise InputError(
-            f"--antennas does not know {name!r}. Give line, a list of places, or one of {', '.join(BOARDS)}."
+            f"--antennas does not know {name!r}. Give line, a list of places, or one of {', '.join(BOARDS)}"
         )
     return BOARDS[key]
 

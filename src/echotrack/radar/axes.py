@@ -5,8 +5,8 @@ from typing import Self
 
 import numpy as np
 
+from echotrack.aliases import Floats
 from echotrack.errors import InputError
-from echotrack.geometry import Floats
 
 _UNITS = {"range": "m", "doppler": "m/s", "azimuth": "degrees", "x": "m", "y": "m"}
 
@@ -35,7 +35,7 @@ class Axis:
         """Cells at the given values, which need not be evenly spaced."""
         steps = np.diff(values)
         if not np.isfinite(values).all() or not ((steps > 0).all() or (steps < 0).all()):
-            raise InputError(f"the {name} coordinates must be finite, and rise or fall from each cell to the next.")
+            raise InputError(f"the {name} coordinates must be finite, and rise or fall from each cell to the next")
         return cls(name, values, float(steps.mean()) if len(steps) else 1.0)
 
     def __len__(self) -> int:

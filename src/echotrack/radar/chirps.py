@@ -8,8 +8,10 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 import xarray as xr
+from scipy.constants import speed_of_light
 
 from echotrack import columns
+from echotrack.aliases import Complexes
 from echotrack.errors import InputError
 from echotrack.options.frames import FrameOptions
 from echotrack.radar import antennas
@@ -18,11 +20,10 @@ from echotrack.radar.axes import Axis
 from echotrack.radar.merging import Hits
 from echotrack.radar.profiles import RangeRecording
 from echotrack.radar.sidelobes import without_sidelobes
-from echotrack.radar.spectra import FEWEST_POINTS, Spectrum, range_doppler, total_power
+from echotrack.radar.spectra import FEWEST_POINTS, range_doppler, total_power
 from echotrack.radar.stacks import Stack
 
-LIGHT = 299_792_458.0  # m/s
-MAX_ANTENNAS = 1024
+MOST_ANTENNAS = 1024
 
 # What the last axis holds: an FMCW beat signal, the same with its image band, its range transform, or a pulse's echo.
 Signal = Literal["beat", "beat and image", "compressed", "pulse"]
@@ -42,7 +43,7 @@ class ChirpRecording(RangeRecording):
         """`used` lists the board's transmitters, in their turns, and its receivers (from 0), if the file says."""
         chirps, count, samples = stack.shape
         self.signal = signal
-        self._recent: dict[int, tuple[int, Spectrum]] = {}  # Each thread's last, which `measure` needs after `frame`.
+        self._recent: dict[int, tuple[int, Complexes]] = {}  # Each thread's last, which `measure` needs after `frame`.
         self._beat = signal in ("beat", "beat and image")
         self._cells = _useful_cells(stack, signal)
         super().__init__(stack, _doppler_axis(chirps, options), ranges or self._range_axis(samples, options), options)
@@ -61,12 +62,12 @@ class ChirpRecording(RangeRecording):
     def check_values(self) -> None:
         if self.options.scale or self.options.db_per_count:
             raise InputError(
-                "raw samples have no --scale or --db-per-count. For a map, name its axes doppler and range."
+                "raw samples have no --scale or --db-per-count. For a map, name its axes doppler and range"
             )
         if not self._beat and self.stack.dtype.kind != "c":
-            raise InputError("Doppler needs complex range cells, and these are real. For power, name the axis time.")
+            raise InputError("Doppler needs complex range cells, and these are real. For power, name the axis time")
 
-    def spectrum(self, index: int) -> Spectrum:
+    def spectrum(self, index: int) -> Complexes:
         """A frame's complex spectrum, shaped (Doppler, antennas, range), with bin 0 first on both axes."""
         recent = self._recent.get(threading.get_ident())
         if recent and recent[0] == index:
@@ -107,9 +108,9 @@ class ChirpRecording(RangeRecording):
     def _range_axis(self, samples: int, options: FrameOptions) -> Axis:
         rate, slope = options.sample_rate, options.chirp_slope
         if self.signal == "pulse":
-            step, needs = rate and LIGHT / (2 * rate), "--sample-rate, or --range-step"
+            step, needs = rate and speed_of_light / (2 * rate), "--sample-rate, or --range-step"
         elif self._beat:
-            step = rate and slope and LIGHT * rate / (2 * slope * samples)
+            step = rate and slope and speed_of_light * rate / (2 * slope * samples)
             needs = "--chirp-slope and --sample-rate, or --range-step"
         else:
             step, needs = None, "--range-step"
@@ -120,10 +121,10 @@ class ChirpRecording(RangeRecording):
         layout = self.options.antennas
         board = antennas.board(layout) if isinstance(layout, str) and layout != "line" else None
         turns = self.options.transmitters or (ceil(count / len(board.receivers)) if board else 1)
-        if count > MAX_ANTENNAS:
-            raise InputError(f"{count:,} antennas are past the limit of {MAX_ANTENNAS:,}. Check --axes.")
+        if count > MOST_ANTENNAS:
+            raise InputError(f"{count:,} antennas are past the limit of {MOST_ANTENNAS:,}. Check --axes")
         if count % turns:
-            raise InputError(f"{count} virtual antennas cannot come from {turns} --transmitters.")
+            raise InputError(f"{count} virtual antennas cannot come from {turns} --transmitters")
         if board:
             used = used or (antennas.usual_transmitters(board, turns), range(count // turns))
             return AngleFinder(board.places(*used), board.phases(*used), turns, self.options)
@@ -139,7 +140,7 @@ class ChirpRecording(RangeRecording):
             self.notes.append("All antennas are taken to be sampled at once. If they take turns, give --transmitters.")
         places = layout if isinstance(layout, tuple) else antennas.line(count, 1 if self.signal == "pulse" else -1)
         if len(places) != count:
-            raise InputError(f"--antennas has {len(places)} places, but the data has {count} virtual antennas.")
+            raise InputError(f"--antennas has {len(places)} places, but the data has {count} virtual antennas")
         return AngleFinder(places, (0.0,) * count, turns, self.options)
 
 
@@ -149,7 +150,7 @@ def _useful_cells(stack: Stack, signal: Signal) -> slice:
     if signal in ("compressed", "pulse"):
         return slice(0, samples)
     if samples < FEWEST_POINTS:
-        raise InputError(f"a chirp of {samples} samples has no range. Check --axes.")
+        raise InputError(f"a chirp of {samples} samples has no range. Check --axes")
     return slice(1, samples if signal == "beat" and stack.dtype.kind == "c" else (samples + 1) // 2)
 
 
@@ -157,6 +158,6 @@ def _doppler_axis(chirps: int, options: FrameOptions) -> Axis | None:
     if chirps < FEWEST_POINTS:
         return None
     carrier, period = options.carrier_frequency, options.chirp_period
-    step = options.doppler_step or (carrier and period and LIGHT / (2 * carrier * period * chirps))
+    step = options.doppler_step or (carrier and period and speed_of_light / (2 * carrier * period * chirps))
     needs = "--carrier-frequency and --chirp-period, or --doppler-step"
     return Axis.regular("doppler", chirps, step, needs, -(chirps // 2))

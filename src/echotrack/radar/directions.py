@@ -3,14 +3,10 @@
 A direction is a pair of cosines: how far to the right, and how far up, a unit step towards the echo goes.
 """
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
-from echotrack.geometry import Floats
-
-Complexes = NDArray[np.complexfloating[Any, Any]]
+from echotrack.aliases import Complexes, Flags, Floats
 
 _STEPS_PER_BEAM = 3  # Of the first search. Each finer one divides its step by _ZOOM.
 _ZOOM = 6
@@ -69,7 +65,7 @@ class Beamformer:
             direction += grid[power.argmax(axis=1)]
         return _visible(direction), power.max(axis=1).astype(np.float64)
 
-    def may_hide_more(self, unexplained: Floats, power: Floats, threshold: Floats) -> NDArray[np.bool_]:
+    def may_hide_more(self, unexplained: Floats, power: Floats, threshold: Floats) -> Flags:
         """Whether the power that the strongest echo leaves unexplained could be another echo."""
         return (unexplained > np.maximum(_LEAST_SHARE * power, threshold)) & (self._most_echoes > 1)
 

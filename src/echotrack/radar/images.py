@@ -1,19 +1,17 @@
 """Recordings whose frames are pictures of the ground."""
 
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
-from numpy.typing import NDArray
 
 from echotrack import columns
-from echotrack.geometry import Floats
+from echotrack.aliases import Array, Floats
 from echotrack.options.frames import FrameOptions
 from echotrack.radar.axes import Axis
 from echotrack.radar.lazy import Window, lazy_power
-from echotrack.radar.merging import Columns, Groups, Hits, extent
+from echotrack.radar.merging import Columns, Groups, Hits
 from echotrack.radar.recording import Recording
 from echotrack.radar.stacks import Stack, StackRecording
 
@@ -49,8 +47,8 @@ class ImageRecording(Recording):
                 columns.TIME: np.full(len(groups), self.times[index]),
                 **self.locate(*groups.centre()),
                 **groups.evidence(),
-                extent(columns.X): across * width,
-                extent(columns.Y): rows * height,
+                columns.extent(columns.X): across * width,
+                columns.extent(columns.Y): rows * height,
             }
         )
 
@@ -69,7 +67,7 @@ class GridRecording(StackRecording, ImageRecording):
             return super().frame(index)
         return self.labelled(lazy_power(partial(self._window, index), self.stack.shape))
 
-    def _window(self, index: int, window: Window) -> NDArray[Any]:
+    def _window(self, index: int, window: Window) -> Array:
         read_part = self.stack.read_part
         return self.power(read_part(index, window) if read_part else self.stack.read(index)[window])
 

@@ -9,17 +9,19 @@ from numpy.typing import NDArray
 from xarray.backends import BackendArray
 from xarray.core import indexing
 
+from echotrack.aliases import Array
+
 Window = tuple[slice, slice]
 
 
-def lazy_power(read: Callable[[Window], NDArray[Any]], shape: tuple[int, ...]) -> Any:
+def lazy_power(read: Callable[[Window], Array], shape: tuple[int, ...]) -> Any:
     """Data for a DataArray. `read` gives the power in a window of rows and columns, which has a step of 1."""
     return indexing.LazilyIndexedArray(_Windows(read, shape))
 
 
 @dataclass(eq=False)
 class _Windows(BackendArray):
-    read: Callable[[Window], NDArray[Any]]
+    read: Callable[[Window], Array]
     shape: tuple[int, ...]
     dtype = np.dtype(np.float32)
 

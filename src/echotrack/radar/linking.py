@@ -1,11 +1,10 @@
 """Which hits belong together. The work grows with the number of hits, whatever the size of the frame."""
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from echotrack.aliases import Floats, Integers
 from echotrack.compiled import kernel
-
-Integers = NDArray[np.int64]
 
 
 def link(row: Integers, column: Integers, row_reach: ArrayLike, column_reach: ArrayLike, period: int = 0) -> Integers:
@@ -24,7 +23,7 @@ def link(row: Integers, column: Integers, row_reach: ArrayLike, column_reach: Ar
 
 
 @kernel
-def _link(row: Integers, column: Integers, reach: NDArray[np.float64], period: int) -> Integers:
+def _link(row: Integers, column: Integers, reach: Floats, period: int) -> Integers:
     """Union-find over runs, which are hits side by side in a row. A run reaches as far as its middle hit."""
     count = len(row)
     start = np.empty(count + 1, np.int64)

@@ -4,13 +4,13 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from echotrack import columns
-from echotrack.geometry import Floats
-from echotrack.radar.linking import Integers, link
+from echotrack.aliases import Array, Flags, Floats, Integers
+from echotrack.radar.linking import link
 
-Columns = dict[str, NDArray[Any]]
+Columns = dict[str, Array]
 
 ONE_GAP = 2.3  # The reach, in cells, that crosses one empty cell.
 _MOST_REACH = 24.0
@@ -37,8 +37,9 @@ class Hits(NamedTuple):
         hits = cls(row, column, power, values["threshold"], values["level"], values["log_p"])
         return hits.take(np.argsort((row << 32) + column, kind="stable"))
 
-    def take(self, which: NDArray[Any]) -> Self:
-        return type(self)(*(values[which] for values in self))
+    def take(self, which: Array) -> Self:
+        taken: list[Any] = [values[which] for values in self]
+        return type(self)(*taken)
 
 
 class Groups:
@@ -77,7 +78,7 @@ class Groups:
     def __len__(self) -> int:
         return len(self.counts)
 
-    def strongest(self, count: int) -> tuple[Integers, NDArray[np.bool_]]:
+    def strongest(self, count: int) -> tuple[Integers, Flags]:
         """The `count` strongest hits of each group, and whether the group has that many. Both are (groups, count)."""
         rank = np.arange(count)
         exists = rank < self.counts[:, None]
@@ -113,12 +114,7 @@ class Groups:
     def _span(self, cells: Integers) -> Integers:
         return np.asarray(self._greatest(cells) + self._greatest(-cells) + 1)
 
-    def _greatest(self, values: NDArray[Any]) -> NDArray[Any]:
+    def _greatest(self, values: Array) -> Array:
         greatest = np.full(len(self), values.min(initial=0))
         np.maximum.at(greatest, self.label, values)
         return greatest
-
-
-def extent(column: str) -> str:
-    """The column that holds a detection's size along `column`."""
-    return f"extent_{column}"

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from echotrack import columns
+from echotrack.aliases import Floats
 from echotrack.errors import InputError
-from echotrack.geometry import Floats
 
 
 class Platform:
@@ -17,7 +17,7 @@ class Platform:
         self.file, self.has_heading = file, columns.HEADING in poses
         poses = poses.reindex(columns=[columns.TIME, columns.X, columns.Y, columns.HEADING], fill_value=0.0).dropna()
         if poses.empty:
-            raise InputError(f"{file} has no row with a time and a whole pose.")
+            raise InputError(f"{file} has no row with a time and a whole pose")
         self._time, self._x, self._y, heading = poses.sort_values(columns.TIME).to_numpy(np.float64).T
         self._heading = np.unwrap(heading, period=360)
 
@@ -36,5 +36,5 @@ class Platform:
         if len(self._time) > 1 and (times[0] < self._time[0] - slack or times[-1] > self._time[-1] + slack):
             raise InputError(
                 f"the poses in {self.file} go from {self._time[0]:.3f} to {self._time[-1]:.3f} s, "
-                f"which does not cover the frames, from {times[0]:.3f} to {times[-1]:.3f} s."
+                f"which does not cover the frames, from {times[0]:.3f} to {times[-1]:.3f} s"
             )

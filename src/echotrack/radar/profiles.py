@@ -8,7 +8,7 @@ from echotrack import columns
 from echotrack.errors import InputError
 from echotrack.options.frames import FrameOptions
 from echotrack.radar.axes import Axis
-from echotrack.radar.merging import ONE_GAP, Columns, Groups, Hits, extent
+from echotrack.radar.merging import ONE_GAP, Columns, Groups, Hits
 from echotrack.radar.stacks import Stack, StackRecording
 
 _FRINGE = 10**-1.5  # Of the peak's power.
@@ -26,7 +26,7 @@ class RangeRecording(StackRecording):
         self.has_range_rate = doppler is not None and not (doppler.needs or ranges.needs)
         if doppler and self.has_range_rate:
             if len(self) > 1 and stack.times is None and not options.frame_period:
-                raise InputError(f"the {len(self):,} frames have no times. Add --frame-period, in seconds.")
+                raise InputError(f"the {len(self):,} frames have no times. Add --frame-period, in seconds")
             self.defaults["max_range_rate"] = abs(doppler.step) * len(doppler) / 2
 
     def measure(self, index: int, frame: xr.DataArray, hits: pd.DataFrame) -> pd.DataFrame:
@@ -48,13 +48,13 @@ class RangeRecording(StackRecording):
         if self.doppler and self.has_range_rate:
             table[columns.RANGE_RATE] = self.doppler.at(row)
         elif self.doppler:
-            table["doppler_cell"] = row - len(self.doppler) // 2
+            table[columns.DOPPLER_CELL] = row - len(self.doppler) // 2
         return table
 
     def describe(self, groups: Groups) -> Columns:
         """The columns that say how sure and how large each detection is."""
         rows, cells = groups.extent()
-        table = groups.evidence() | {extent(columns.RANGE): cells * abs(self.ranges.step)}
+        table = groups.evidence() | {columns.extent(columns.RANGE): cells * abs(self.ranges.step)}
         if self.doppler and self.has_range_rate:
-            table[extent(columns.RANGE_RATE)] = rows * abs(self.doppler.step)
+            table[columns.extent(columns.RANGE_RATE)] = rows * abs(self.doppler.step)
         return table

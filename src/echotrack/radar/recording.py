@@ -4,10 +4,10 @@ from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import xarray as xr
-from numpy.typing import NDArray
+
+from echotrack.aliases import Floats
 
 
 class Recording(ABC):
@@ -26,7 +26,7 @@ class Recording(ABC):
     """
 
     files: tuple[Path, ...]
-    times: NDArray[np.float64]
+    times: Floats
     wrap: tuple[bool, ...]
     facts: dict[str, str]
     notes: list[str]

@@ -6,14 +6,14 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 import xarray as xr
-from numpy.typing import NDArray
 
 from echotrack import columns
+from echotrack.aliases import Flags, Floats
 from echotrack.errors import InputError
-from echotrack.geometry import Floats, to_xy
+from echotrack.geometry import ground_range, to_xy
 from echotrack.options.frames import FrameOptions
 from echotrack.radar.axes import Axis
-from echotrack.radar.merging import ONE_GAP, Groups, Hits, extent
+from echotrack.radar.merging import ONE_GAP, Groups, Hits
 from echotrack.radar.platform import Platform
 from echotrack.radar.stacks import Stack, StackRecording
 
@@ -25,7 +25,7 @@ class Spokes(NamedTuple):
 
     azimuth: Floats | None = None
     time: Floats | None = None
-    valid: NDArray[np.bool_] | None = None
+    valid: Flags | None = None
 
 
 class ScanningRecording(StackRecording):
@@ -52,7 +52,7 @@ class ScanningRecording(StackRecording):
             self.facts["Spokes"] = f"taken to be one turn, {way} from {options.azimuth_start or 0:g}°"
         if platform:
             if ranges.needs:
-                raise InputError(f"--pose is in metres, so the range cells must be too: give {ranges.needs}.")
+                raise InputError(f"--pose is in metres, so the range cells must be too: give {ranges.needs}")
             platform.check_covers(self.times, self.period)
             self.files += (platform.file,)
             if not platform.has_heading:
@@ -80,8 +80,7 @@ class ScanningRecording(StackRecording):
         azimuth = Axis("azimuth", frame["azimuth"].to_numpy(), self.azimuths.step).at(spoke)
         azimuth = azimuth % 360 if self.whole_turn or self.platform else azimuth
         east, north = self.platform.at(time)[:2] if self.platform else np.zeros((2, len(groups)))
-        ground = np.sqrt(np.maximum(ranges**2 - (self.options.mount_height or 0) ** 2, 0))
-        x, y = to_xy(ground, np.radians(azimuth))
+        x, y = to_xy(ground_range(ranges, self.options.mount_height or 0), np.radians(azimuth))
         spokes, cells = groups.extent()
         table = {
             columns.TIME: time,
@@ -92,8 +91,8 @@ class ScanningRecording(StackRecording):
             columns.SENSOR_X: east,
             columns.SENSOR_Y: north,
             **groups.evidence(),
-            extent(columns.RANGE): cells * abs(self.ranges.step),
-            extent(columns.AZIMUTH): spokes * abs(self.azimuths.step),
+            columns.extent(columns.RANGE): cells * abs(self.ranges.step),
+            columns.extent(columns.AZIMUTH): spokes * abs(self.azimuths.step),
         }
         order = np.argsort(time, kind="stable")
         return pd.DataFrame({name: values[order] for name, values in table.items()})
@@ -126,7 +125,7 @@ class ScanningRecording(StackRecording):
         return np.interp(spoke, np.arange(count), _filled(spokes.time, spokes.valid, step))
 
 
-def _filled(values: Floats, valid: NDArray[np.bool_] | None, step: float, period: float | None = None) -> Floats:
+def _filled(values: Floats, valid: Flags | None, step: float, period: float | None = None) -> Floats:
     """The values with those of missing spokes, which may be anything, put on a line through the others."""
     known = np.flatnonzero(np.isfinite(values) & (True if valid is None else valid))
     spoke = np.arange(len(values), dtype=np.float64)

@@ -1,13 +1,10 @@
 """What a strong echo leaks into the other cells of a Hann-windowed spectrum."""
 
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from echotrack.geometry import Floats
-from echotrack.radar.linking import Integers
+from echotrack.aliases import Array, Floats, Integers
 from echotrack.radar.merging import Hits
 from echotrack.radar.spectra import RESTORED
 
@@ -17,7 +14,7 @@ _MARGIN = 1.5  # For an echo that drifts through its cell during the frame.
 _BESIDE = np.array([-1, 1, 0, 0])
 
 
-def without_sidelobes(hits: Hits, power: NDArray[Any], samples: int, mirrored: bool) -> Hits:
+def without_sidelobes(hits: Hits, power: Array, samples: int, mirrored: bool) -> Hits:
     """The hits that would still pass their thresholds without what leaks into them from stronger echoes.
 
     Args:

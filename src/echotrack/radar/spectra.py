@@ -1,21 +1,19 @@
 """Range and Doppler transforms under a Hann window."""
 
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 import scipy.fft
 from numpy.typing import NDArray
 
+from echotrack.aliases import Array, Complexes
 from echotrack.compiled import kernel
-
-Spectrum = NDArray[np.complex64]
 
 FEWEST_POINTS = 4  # A window over fewer leaves nothing to transform.
 RESTORED = np.sqrt(12 / 7)  # The gain of a bin beside a removed constant, which took 5/12 of its noise along.
 
 
-def range_doppler(samples: NDArray[Any], *, beat: bool, keep_static: bool) -> Spectrum:
+def range_doppler(samples: Array, *, beat: bool, keep_static: bool) -> Complexes:
     """The spectrum of samples shaped (chirps, antennas, samples), with both axes in the order of an FFT.
 
     Args:
@@ -28,7 +26,7 @@ def range_doppler(samples: NDArray[Any], *, beat: bool, keep_static: bool) -> Sp
         cube = np.multiply(samples, _window(chirps, count if beat else 1), dtype=kind, order="C")
     if beat:
         cube = scipy.fft.fft(cube, overwrite_x=True) if kind is np.complex64 else scipy.fft.rfft(cube)
-    spectrum: Spectrum = scipy.fft.fft(cube, axis=0, overwrite_x=True)
+    spectrum: Complexes = scipy.fft.fft(cube, axis=0, overwrite_x=True)
     if beat and count > 1:  # The converter's offset.
         _remove_constant(spectrum.T, kind is np.complex64)
     if chirps > 1 and not keep_static:
@@ -39,19 +37,19 @@ def range_doppler(samples: NDArray[Any], *, beat: bool, keep_static: bool) -> Sp
     return spectrum
 
 
-def _all_equal(arrays: NDArray[Any]) -> bool:
+def _all_equal(arrays: Array) -> bool:
     """Any noise fails the first, quick test."""
     return bool((arrays[-1] == arrays[0]).all() and (arrays == arrays[0]).all())
 
 
-def total_power(spectrum: Spectrum, cells: slice = slice(None)) -> NDArray[np.float32]:
+def total_power(spectrum: Complexes, cells: slice = slice(None)) -> NDArray[np.float32]:
     """Power in some range cells, summed over the antennas, shaped (Doppler, range) with zero Doppler in the middle."""
     first, beyond, _ = cells.indices(spectrum.shape[2])
     return _total_power(spectrum, first, beyond - first)
 
 
 @kernel
-def _total_power(spectrum: Spectrum, first: int, count: int) -> NDArray[np.float32]:
+def _total_power(spectrum: Complexes, first: int, count: int) -> NDArray[np.float32]:
     chirps, antennas, _ = spectrum.shape
     power = np.zeros((chirps, count), np.float32)
     for chirp in range(chirps):
@@ -72,7 +70,7 @@ def _window(chirps: int, samples: int) -> NDArray[np.float32]:
 
 
 @kernel
-def _remove_constant(spectrum: Spectrum, circular: bool) -> None:
+def _remove_constant(spectrum: Complexes, circular: bool) -> None:
     """Take a constant out along the first axis: under a Hann window it is in bin 0, and half of it in ±1, negated.
 
     Subtracting the plain mean would instead leave a ghost of every strong mover at zero Doppler.

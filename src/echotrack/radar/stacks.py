@@ -8,17 +8,17 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
-from numpy.typing import NDArray
 
+from echotrack.aliases import Array, Floats
 from echotrack.errors import InputError
-from echotrack.geometry import Floats
 from echotrack.options.frames import FrameOptions
+from echotrack.power import write_power
 from echotrack.radar.axes import Axis
 from echotrack.radar.recording import Recording
 
-MAX_CELLS = 2**26  # In one frame, over all its antennas.
-MAX_FRAMES = 2**24
-MAX_SIDE = 2**18  # Of a frame that is read in parts.
+MOST_CELLS = 2**26  # In one frame, over all its antennas.
+MOST_FRAMES = 2**24
+LONGEST_SIDE = 2**18  # Of a frame that is read in parts.
 
 
 @dataclass(frozen=True)
@@ -31,21 +31,21 @@ class Stack:
         read_part: Gives a window of the array with an index, for pictures that need not fit in memory.
     """
 
-    read: Callable[[int], NDArray[Any]]
+    read: Callable[[int], Array]
     count: int
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
     times: Floats | None = None
     files: tuple[Path, ...] = ()
-    read_part: Callable[[int, tuple[slice, slice]], NDArray[Any]] | None = None
+    read_part: Callable[[int, tuple[slice, slice]], Array] | None = None
 
     def __post_init__(self) -> None:
         if not self.count * prod(self.shape):
-            raise InputError(f"there is no data: {self.count} frames shaped {self.shape}.")
-        if prod(self.shape) > MAX_CELLS and not (self.read_part and max(self.shape) <= MAX_SIDE):
-            raise InputError(f"a frame shaped {self.shape} is past the limit of {MAX_CELLS:,} cells. Check --axes.")
-        if self.count > MAX_FRAMES:
-            raise InputError(f"{self.count:,} frames are past the limit of {MAX_FRAMES:,}. Check --axes.")
+            raise InputError(f"there is no data: {self.count} frames shaped {self.shape}")
+        if prod(self.shape) > MOST_CELLS and not (self.read_part and max(self.shape) <= LONGEST_SIDE):
+            raise InputError(f"a frame shaped {self.shape} is past the limit of {MOST_CELLS:,} cells. Check --axes")
+        if self.count > MOST_FRAMES:
+            raise InputError(f"{self.count:,} frames are past the limit of {MOST_FRAMES:,}. Check --axes")
 
 
 class StackRecording(Recording):
@@ -83,31 +83,26 @@ class StackRecording(Recording):
         if self.stack.dtype.kind != "f":
             raise InputError(
                 f"the array holds whole numbers ({self.stack.dtype}), which may be power, amplitude or decibels. "
-                "Add --scale, or --db-per-count for logarithmic video."
+                "Add --scale, or --db-per-count for logarithmic video"
             )
         self.notes.append("The numbers are taken as linear power. If they are amplitude or decibels, add --scale.")
 
     def frame(self, index: int) -> xr.DataArray:
         return self.labelled(self.power(self.stack.read(index)))
 
-    def power(self, values: NDArray[Any]) -> NDArray[np.floating[Any]]:
+    def power(self, values: Array) -> Array:
         """Linear power in a new array, which is float32 unless the values have more digits."""
-        scale, db_per_count = self.options.scale, self.options.db_per_count
-        with np.errstate(over="ignore"):
-            if values.dtype.kind == "c":
-                return np.ascontiguousarray(values.real**2 + values.imag**2)
-            power = values.astype(np.result_type(values.dtype, np.float32), order="C")
-            if scale == "db" or db_per_count:
-                power *= np.float32((db_per_count or 1) * np.log(10) / 10)
-                return np.asarray(np.exp(power, out=power))
-            if (power < 0).any():
-                raise InputError(
-                    f"a frame has values down to {np.nanmin(power):.4g}, but {scale or 'power'} cannot be negative. "
-                    "For decibels, add --scale db. For raw samples, name the axes chirp and sample in --axes."
-                )
-            return np.square(power, out=power) if scale == "amplitude" else power
+        scale = "db" if self.options.db_per_count else self.options.scale or "power"
+        power = np.empty(values.shape, np.result_type(values.real.dtype, np.float32))
+        write_power(values, scale, power, self.options.db_per_count or 1)
+        if (power < 0).any():
+            raise InputError(
+                f"a frame has values down to {np.nanmin(values):.4g}, but {scale} cannot be negative. "
+                "For decibels, add --scale db. For raw samples, name the axes chirp and sample in --axes"
+            )
+        return power
 
-    def labelled(self, power: NDArray[Any]) -> xr.DataArray:
+    def labelled(self, power: Array) -> xr.DataArray:
         """The frame that holds these cells."""
         if self._blank is None:
             nothing = np.broadcast_to(np.float32(0), power.shape)
@@ -126,7 +121,7 @@ class StackRecording(Recording):
         if wrong.any():
             raise InputError(
                 f"the time of frame {wrong.argmax()} is missing or not after the one before. "
-                "To space the frames evenly, give --frame-period."
+                "To space the frames evenly, give --frame-period"
             )
         return times
 

@@ -34,7 +34,7 @@ def headline(run: Timeline, scan_word: str, tracked: bool) -> list[tuple[str, st
 def track_listing(run: Timeline, numbers: pd.Series) -> Listing:
     """A row for each of the numbered tracks: those that move first, and the longest first."""
     tracks = run.tracks[run.tracks[c.TRACK].isin(numbers)]
-    speed = np.hypot(tracks[c.VX], tracks[c.VY])
+    speed = np.hypot(tracks[c.VX], tracks[c.VY].fillna(0))
     each = tracks.assign(speed=speed.fillna(tracks[c.RANGE_RATE].abs())).groupby(c.TRACK)
     start, end = each[c.TIME].first(), each[c.TIME].last()
     axes = [c.X, c.Y] if tracks[c.X].notna().any() else [c.RANGE]

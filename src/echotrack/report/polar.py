@@ -1,20 +1,18 @@
 """Spokes drawn as a plan view."""
 
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from echotrack.geometry import Floats, to_polar, to_xy, wrap_angle
+from echotrack.aliases import Array, Floats, Integers
+from echotrack.geometry import to_polar, to_xy, wrap
 
 Extent = tuple[float, float, float, float]  # left, right, bottom, top
-Indices = NDArray[np.intp]
 
 _COMPASS = 4096  # directions that a pixel's azimuth is rounded to
 
 
-def to_plan(power: NDArray[Any], azimuths: Floats, near: float, far: float, side: int) -> tuple[NDArray[Any], Extent]:
+def to_plan(power: Array, azimuths: Floats, near: float, far: float, side: int) -> tuple[Array, Extent]:
     """Power shaped (azimuths, ranges) as a picture with north up, and its edges. Azimuths are in degrees."""
     ranges = power.shape[1]
     side = min(side, max(2 * ranges, 256))
@@ -30,7 +28,7 @@ def to_plan(power: NDArray[Any], azimuths: Floats, near: float, far: float, side
 @lru_cache(maxsize=1)
 def _layout(
     azimuths: tuple[float, ...], near: float, far: float, ranges: int, side: int
-) -> tuple[Indices, Indices, Extent]:
+) -> tuple[Integers, Integers, Extent]:
     """The cell under each pixel (−1 for none), the pixel over each cell, and the picture's edges."""
     angles = np.radians(azimuths)
     compass = np.linspace(0, 2 * np.pi, _COMPASS, endpoint=False)
@@ -58,11 +56,11 @@ def _layout(
     )
 
 
-def _nearest_spokes(angles: Floats, directions: Floats) -> Indices:
+def _nearest_spokes(angles: Floats, directions: Floats) -> Integers:
     """For each direction, the nearest spoke, or −1 where the antenna did not look."""
     order = np.argsort(angles % (2 * np.pi))
     after = np.searchsorted(angles[order] % (2 * np.pi), directions)
     either = order[np.array([after - 1, after % len(order)])]
-    gaps = np.abs(wrap_angle(angles[either] - directions))
+    gaps = np.abs(wrap(angles[either] - directions))
     spacing = np.median(np.abs(np.diff(angles))) if len(angles) > 1 else np.radians(1)
     return np.where(gaps.min(axis=0) <= spacing, np.choose(gaps.argmin(axis=0), either), -1)

@@ -4,10 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from echotrack.aliases import Floats, Integers
 from echotrack.columns import TIME, TRACK
-from echotrack.geometry import Floats
 from echotrack.report.thinning import evenly, stride
 from echotrack.report.timeline import COLOUR, SCAN, Timeline
 
@@ -48,7 +47,7 @@ class Selection:
     thinned: list[str]
 
     @classmethod
-    def of(cls, run: Timeline, scans: NDArray[np.intp]) -> "Selection":
+    def of(cls, run: Timeline, scans: Integers) -> "Selection":
         """Choose what to draw, given the sorted indices of the scans to play."""
         thinned: list[str] = []
         if len(scans) < len(run.scans):
@@ -74,7 +73,7 @@ class Selection:
         )
 
 
-def scans_to_play(run: Timeline) -> NDArray[np.intp]:
+def scans_to_play(run: Timeline) -> Integers:
     """As many scans as can be shown whole, and a few dozen at least."""
     rows_a_scan = max(len(run.detections), len(run.tracks), 1) / max(len(run.scans), 1)
     return evenly(len(run.scans), int(np.clip(0.9 * _MOST_DETECTIONS / rows_a_scan, 24, MOST_SCANS)))
@@ -97,7 +96,7 @@ def _coarser(objects: pd.DataFrame, name: str, thinned: list[str]) -> pd.DataFra
     return objects[(objects.groupby(TRACK).cumcount() % step == 0) | ~objects[TRACK].duplicated(keep="last")]
 
 
-def _in_scans(table: pd.DataFrame, scans: NDArray[np.intp]) -> pd.DataFrame:
+def _in_scans(table: pd.DataFrame, scans: Integers) -> pd.DataFrame:
     table = table[table[SCAN].isin(scans)]
     return table.assign(**{SCAN: np.searchsorted(scans, table[SCAN])})
 

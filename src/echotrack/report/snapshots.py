@@ -3,13 +3,13 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from echotrack.aliases import Array, Floats
 from echotrack.errors import InputError
-from echotrack.geometry import Floats
 from echotrack.report.polar import Extent, to_plan
 from echotrack.report.thinning import evenly, peaks, stride
 
@@ -118,7 +118,7 @@ def _unit(frame: "DataArray", axis: str) -> str:
     return str(frame[axis].attrs.get("units", _UNITS.get(axis, ""))) if axis in frame.coords else "cells"
 
 
-def _shrink(cells: "Variable") -> tuple[NDArray[Any], int]:
+def _shrink(cells: "Variable") -> tuple[Array, int]:
     """The peaks of blocks of cells, and the row that holds the strongest."""
     height, width = (stride(size, SIDE) for size in cells.shape)
     step = height * max(_STRIP_CELLS // (height * cells.shape[1]), 1)
@@ -131,8 +131,8 @@ def _shrink(cells: "Variable") -> tuple[NDArray[Any], int]:
 
 
 def _lay(
-    pooled: NDArray[Any], axes: tuple[str, ...], rows: Floats, columns: Floats, *, rows_down: bool
-) -> tuple[NDArray[Any], Extent]:
+    pooled: Array, axes: tuple[str, ...], rows: Floats, columns: Floats, *, rows_down: bool
+) -> tuple[Array, Extent]:
     """The picture the right way up, and its edges. An image with no map has its first row on top."""
     (first, last), (left, right) = _edges(rows), _edges(columns)
     # The last block may be short of cells, but is drawn at full size.
@@ -153,11 +153,11 @@ def _edges(centres: Floats) -> tuple[float, float]:
     return float(centres[0] - half), float(centres[-1] + half)
 
 
-def _greatest(values: NDArray[Any]) -> int:
+def _greatest(values: Array) -> int:
     """The flat index of the greatest value that is not NaN, or 0."""
     return int(np.argmax(values == np.fmax.reduce(values, axis=None)))
 
 
-def _decibels(power: NDArray[Any]) -> NDArray[np.float32]:
+def _decibels(power: Array) -> NDArray[np.float32]:
     with np.errstate(divide="ignore", invalid="ignore"):
         return np.asarray(10 * np.log10(power, dtype=np.result_type(power, np.float32)), np.float32)

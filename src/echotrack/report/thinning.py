@@ -1,13 +1,13 @@
 """Ways to show less of something large."""
 
 import math
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+
+from echotrack.aliases import Array, Integers
 
 
-def evenly(count: int, most: int) -> NDArray[np.intp]:
+def evenly(count: int, most: int) -> Integers:
     """Up to `most` indices below `count`, spread evenly from the first to the last."""
     return np.linspace(0, count - 1, min(count, most)).round().astype(np.intp)
 
@@ -17,7 +17,7 @@ def stride(count: int, most: int) -> int:
     return max(math.ceil(count / most), 1)
 
 
-def peaks(values: NDArray[Any], size: int) -> NDArray[Any]:
+def peaks(values: Array, size: int) -> Array:
     """The greatest of each `size` rows, so that a point target outlives the shrinking. NaN counts only alone."""
     greatest = values[::size].copy()
     for offset in range(1, size):

@@ -6,21 +6,20 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from echotrack import columns as c
+from echotrack.aliases import Floats, Integers
 from echotrack.errors import InputError
 from echotrack.evaluation.timing import at_times, usual_step
-from echotrack.geometry import Floats, to_xy
+from echotrack.geometry import to_xyz
 from echotrack.report.style import TRACKS
 
 SCAN, COLOUR = "scan", "colour"
-ROW, COLUMN = "row", "column"  # in an image
-DOPPLER_CELL = "doppler_cell"  # in place of range rate, where its unit is unknown
 EAST, NORTH = "east", "north"  # of the radar
 
-_PLACES = [c.SNR, c.X, c.Y, c.RANGE, c.RANGE_RATE, EAST, NORTH, ROW, COLUMN, DOPPLER_CELL]
-_NUMBERS = [c.TIME, c.AZIMUTH, c.ELEVATION, c.SENSOR_X, c.SENSOR_Y, c.VX, c.VY, c.EXISTENCE, c.MOVING, *_PLACES]
+_PLACES = [c.SNR, c.X, c.Y, c.RANGE, c.RANGE_RATE, EAST, NORTH, c.ROW, c.COLUMN, c.DOPPLER_CELL]
+_NUMBERS = [c.TIME, c.AZIMUTH, c.ELEVATION, c.Z, c.SENSOR_X, c.SENSOR_Y, c.VX, c.VY, c.EXISTENCE, c.MOVING, *_PLACES]
 _EPOCH = (3e8, 1e10)  # s: times in this span are dates
 _MOST_OWN_TIMES = 500  # with no tracks to give the period, detections that each have their own time share this many
 
@@ -67,7 +66,7 @@ class Timeline:
         start = f" from {datetime.fromtimestamp(self.origin, UTC):%Y-%m-%d %H:%M:%S} UTC" if self.origin else ""
         return f"Time (s{start})"
 
-    def scans_at(self, times: ArrayLike) -> NDArray[np.intp]:
+    def scans_at(self, times: ArrayLike) -> Integers:
         """The scan that each time of the recording's own clock falls in."""
         return np.asarray(np.searchsorted(self.starts, np.subtract(times, self.origin), "right"))
 
@@ -77,12 +76,12 @@ class Timeline:
         moving = self.tracks.groupby(c.TRACK)[c.MOVING].mean()
         return moving.index[moving < 0.1]
 
-    def colours(self, tracks: ArrayLike) -> NDArray[np.intp]:
+    def colours(self, tracks: ArrayLike) -> Integers:
         """For each track's number, an index into TRACKS."""
         grey = len(TRACKS) - 1
         return np.where(np.isin(tracks, self.still), grey, np.asarray(tracks, np.intp) % grey)
 
-    def at_scans(self, objects: pd.DataFrame, scans: NDArray[np.intp]) -> pd.DataFrame:
+    def at_scans(self, objects: pd.DataFrame, scans: Integers) -> pd.DataFrame:
         """Where the tracks or the true targets are at some of the scans."""
         return at_times(objects[[c.TIME, c.TRACK, *_PLACES]], c.TRACK, self.scans[scans])
 
@@ -116,13 +115,13 @@ def _placed(table: pd.DataFrame, sensor: pd.DataFrame) -> pd.DataFrame:
         fill(name, np.interp(known[c.TIME], sensor[c.TIME], sensor[name]) if len(sensor) else np.zeros(1))
         for name in (c.SENSOR_X, c.SENSOR_Y)
     )
-    ground_range = known[c.RANGE] * np.cos(np.radians(np.nan_to_num(known[c.ELEVATION])))
-    known[EAST], known[NORTH] = to_xy(ground_range, np.radians(known[c.AZIMUTH]))
+    known[EAST], known[NORTH], _ = to_xyz(*(known[name] for name in (c.RANGE, c.AZIMUTH, c.ELEVATION, c.Z)))
     east = fill(EAST, fill(c.X, sensor_x + known[EAST]) - sensor_x)
     north = fill(NORTH, fill(c.Y, sensor_y + known[NORTH]) - sensor_y)
     distance = fill(c.RANGE, np.hypot(east, north))
     fill(c.RANGE_RATE, (east * known[c.VX] + north * known[c.VY]) / np.where(distance > 0, distance, np.nan))
-    return pd.DataFrame({name: values[~np.isnan(distance)] for name, values in known.items()})
+    placed = ~np.isnan(known[c.X] if np.isnan(distance).all() else distance)  # A table may have x alone.
+    return pd.DataFrame({name: values[placed] for name, values in known.items()})
 
 
 def _frames(detections: pd.DataFrame, times: ArrayLike) -> tuple[Floats, Floats]:

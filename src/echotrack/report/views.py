@@ -18,7 +18,7 @@ from echotrack.report import pictures
 from echotrack.report.selection import Selection
 from echotrack.report.snapshots import Snapshot
 from echotrack.report.style import GREY, RED, SCOPE, TRACKS, WHITE, Spec, axis, colorscale, dots, layout, line
-from echotrack.report.timeline import COLOUR, COLUMN, DOPPLER_CELL, EAST, NORTH, ROW, SCAN, Timeline
+from echotrack.report.timeline import COLOUR, EAST, NORTH, SCAN, Timeline
 
 _CROWD = 50  # in a scan: beyond this, marks shrink and labels go
 
@@ -48,8 +48,10 @@ class Plane(NamedTuple):
 def run_plane(run: Timeline, unit: str = "m") -> Plane:
     """The plan view or, for a radar with no angle, range against time. One scan of that shows strength instead."""
     table = run.tracks if len(run.tracks) else run.detections
-    if not len(table) or table[c.X].notna().any():
+    if not len(table) or table[c.Y].notna().any():
         return Plane("Plan view", c.X, c.Y, f"x ({unit})", f"y ({unit})")
+    if table[c.X].notna().any():
+        return Plane("Position over time", c.TIME, c.X, run.time_title, f"x ({unit})", square=False)
     if len(run.scans) == 1 and table[c.SNR].notna().any():
         return Plane("Echoes along range", c.RANGE, c.SNR, f"Range ({unit})", "SNR (dB)", square=False)
     return Plane("Range over time", c.TIME, c.RANGE, run.time_title, f"Range ({unit})", square=False)
@@ -58,12 +60,12 @@ def run_plane(run: Timeline, unit: str = "m") -> Plane:
 def frame_plane(shot: Snapshot, run: Timeline) -> Plane:
     across, up = pictures.axis_title(shot, 1), pictures.axis_title(shot, 0)
     if shot.axes[0] == "doppler":
-        doppler = DOPPLER_CELL if shot.units[0] == "cells" else c.RANGE_RATE
+        doppler = c.DOPPLER_CELL if shot.units[0] == "cells" else c.RANGE_RATE
         return Plane("Range and Doppler", c.RANGE, doppler, across, up, square=False)
     if shot.axes[0] == "azimuth":
         return Plane("Around the radar", EAST, NORTH, f"x ({shot.units[1]})", f"y ({shot.units[1]})")
-    if shot.units[0] != "m" and run.detections[ROW].notna().any():
-        return Plane("Image", COLUMN, ROW, "Column", "Row")
+    if shot.units[0] != "m" and run.detections[c.ROW].notna().any():
+        return Plane("Image", c.COLUMN, c.ROW, "Column", "Row")
     return Plane("Image", c.X, c.Y, across, up)
 
 

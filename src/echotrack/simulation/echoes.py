@@ -5,16 +5,14 @@ from typing import Any
 
 import numpy as np
 import scipy.fft
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy.constants import Boltzmann, speed_of_light
 
-from echotrack.detection.clutter import CLUTTER_LAWS, Clutter, as_clutter
-from echotrack.detection.text import parse
+from echotrack.aliases import Complexes, Floats
+from echotrack.detection.clutter import Clutter, as_clutter
 from echotrack.errors import InputError
-from echotrack.geometry import Floats
 
 Seed = int | np.random.Generator | None
-Complexes = NDArray[np.complex64]
 
 _NOISE_TEMPERATURE = 290  # K
 
@@ -75,7 +73,7 @@ def clutter_map(
 
 
 def known_law(clutter: Any) -> Clutter:
-    law = as_clutter(parse(clutter, CLUTTER_LAWS.values(), "clutter") if isinstance(clutter, str) else clutter)
+    law = as_clutter(clutter)
     if not law.known:
         raise InputError(f"{law!r} cannot be simulated without its shape, as in {type(law).__name__}(2)")
     return law

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from echotrack import columns as c
+from echotrack.geometry import wrap
 from echotrack.simulation.echoes import noise
 from echotrack.simulation.motion import AMPLITUDE
 from echotrack.simulation.scene import Fmcw, Scene
@@ -29,7 +30,7 @@ def detections(scene: Scene, echoes: pd.DataFrame, rng: np.random.Generator) -> 
     false = {c.TIME: rng.choice(scene.times, count), c.RANGE: rng.uniform(0, radar.range_axis[-1], count)}
     if isinstance(radar, Fmcw):
         fold = radar.max_range_rate
-        seen[row] = (rows + radar.row_step * error[1] + fold) % (2 * fold) - fold
+        seen[row] = wrap(rows + radar.row_step * error[1], fold)
         false[row] = rng.uniform(-fold, fold, count)
         if radar.antennas > 1:  # An array measures the sine of the azimuth.
             sine = np.sin(np.radians(echoes[c.AZIMUTH].to_numpy())) + 2 / radar.antennas * error[2]

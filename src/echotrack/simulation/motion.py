@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 
 from echotrack import columns as c
-from echotrack.geometry import Floats, to_polar, to_xy
+from echotrack.aliases import Floats
+from echotrack.geometry import to_polar, to_xy
 from echotrack.simulation.echoes import echo_amplitudes
 from echotrack.simulation.scene import Fmcw, Scanning, Scene, Target
 

@@ -6,8 +6,8 @@ from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from echotrack.aliases import Array
 from echotrack.columns import TARGET, TIME
 from echotrack.errors import InputError
 from echotrack.simulation import measurements, signals
@@ -16,8 +16,8 @@ from echotrack.simulation.scene import Fmcw, Scene
 
 Output = Literal["samples", "frames", "detections"]
 
-MAX_VALUES = 2**28  # samples or cells in all
-MAX_ROWS = 10_000_000  # of truth and false alarms
+MOST_VALUES = 2**28  # samples or cells in all
+MOST_ROWS = 10_000_000  # of truth and false alarms
 
 
 @dataclass(frozen=True, repr=False)
@@ -60,7 +60,7 @@ def simulate(scene: Scene, output: Output | None = None, seed: int | None = None
     if output == "detections":
         return Simulation(None, _with_empty_scans(measurements.detections(scene, echoes, rng), scene), truth)
 
-    receive: Callable[..., NDArray[Any]] = signals.scanning_power
+    receive: Callable[..., Array] = signals.scanning_power
     if isinstance(radar, Fmcw):
         receive = signals.fmcw_samples if output == "samples" else signals.fmcw_power
     rows, stack = echoes.groupby(SCAN).indices, np.empty(0)
@@ -81,7 +81,7 @@ def _checked(scene: Scene, output: Output) -> Output:
     cells = scene.scans * len(radar.row_axis) * radar.ranges
     rows = scene.scans * len(scene.targets) + (radar.pfa * cells if output == "detections" else 0)
     values = 0 if output == "detections" else cells * (radar.antennas if isinstance(radar, Fmcw) else 1)
-    for size, limit, name in (rows, MAX_ROWS, "rows"), (values, MAX_VALUES, "values"):
+    for size, limit, name in (rows, MOST_ROWS, "rows"), (values, MOST_VALUES, "values"):
         if size > limit:
             raise InputError(f"the scene makes {size:,.0f} {name}, past the limit of {limit:,}: use fewer scans")
     return output

@@ -7,13 +7,13 @@ import numpy as np
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 from scipy.constants import speed_of_light
 
-from echotrack.errors import InputError
-from echotrack.geometry import Floats
-from echotrack.options.checking import refuse_unknown, toml_file
+from echotrack.aliases import Floats
+from echotrack.errors import InputError, refuse_unknown
+from echotrack.files import toml_file
 from echotrack.options.declare import NonNegative, Positive
 from echotrack.simulation.echoes import known_law
 
-MAX_SCANS = 1_000_000
+MOST_SCANS = 1_000_000
 
 
 def _ordered(span: tuple[float, float]) -> tuple[float, float]:
@@ -190,7 +190,7 @@ def _fmcw_unless_said(radar: Any) -> Any:
 class Scene(Part):
     """A radar, and what it sees in `scans` scans that are `period` (s) apart, from time 0."""
 
-    scans: Annotated[int, Field(ge=1, le=MAX_SCANS)] = 30
+    scans: Annotated[int, Field(ge=1, le=MOST_SCANS)] = 30
     period: Positive = 1.0
     seed: Annotated[int, Field(ge=0)] = 0
     radar: Annotated[Fmcw | Scanning, Field(discriminator="kind"), BeforeValidator(_fmcw_unless_said)] = Fmcw()

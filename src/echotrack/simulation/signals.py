@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 from scipy.constants import speed_of_light
 
 from echotrack import columns as c
-from echotrack.geometry import Floats, wrap_angle
+from echotrack.aliases import Complexes, Floats
+from echotrack.geometry import wrap
 from echotrack.radar.spectra import range_doppler, total_power
-from echotrack.simulation.echoes import Complexes, noise, normal_field, phasor, unit_power, with_random_phase
+from echotrack.simulation.echoes import noise, normal_field, phasor, unit_power, with_random_phase
 from echotrack.simulation.motion import AMPLITUDE
 from echotrack.simulation.scene import Fmcw, Patch, Scanning, Scene
 
@@ -93,7 +94,7 @@ def scanning_power(
 ) -> NDArray[np.float32]:
     """Power shaped (spokes, ranges). The beam and the pulse are Gaussian, and the pulse is 1.5 cells wide."""
     distance, azimuth = (echoes[name].to_numpy()[:, None] for name in (c.RANGE, c.AZIMUTH))
-    across = _response(wrap_angle(np.radians(radar.row_axis - azimuth)) / np.radians(radar.beamwidth_deg))
+    across = _response(wrap(np.radians(radar.row_axis - azimuth)) / np.radians(radar.beamwidth_deg))
     along = _response((radar.range_axis - distance) / (1.5 * radar.range_step))
     field = noise((radar.spokes, radar.ranges), rng) + sum(amplitude for _, amplitude in clutter)
     field += (across * echoes[AMPLITUDE].to_numpy()[:, None]).T @ along

@@ -8,9 +8,9 @@ import math
 
 import numpy as np
 
-from echotrack.estimation.factors import arithmetic, inlined
-from echotrack.geometry import Floats
-from echotrack.tracking.state import NONE, Integers, Pairs
+from echotrack.aliases import Floats, Integers
+from echotrack.compiled import arithmetic, inlined
+from echotrack.tracking.state import NONE, Pairs
 
 SWEEPS = 10
 SETTLED = 1e-3

@@ -6,16 +6,18 @@ import numpy as np
 import pandas as pd
 
 from echotrack import columns as c
+from echotrack.aliases import Flags, Integers
 from echotrack.options.tracker import TrackerOptions
 from echotrack.tracking import output
-from echotrack.tracking.detections import Detections, Reader, frames_of_reference
+from echotrack.tracking.detections import Detections
 from echotrack.tracking.learning import learn
 from echotrack.tracking.live import Stream
 from echotrack.tracking.parameters import as_settings, given_parameters
+from echotrack.tracking.reader import Reader
 from echotrack.tracking.scans import find_timing
 from echotrack.tracking.scene import Scene
 from echotrack.tracking.smoothing import advance, smooth
-from echotrack.tracking.state import CONFIRMED, NONE, STEADY, Flags, History, Integers
+from echotrack.tracking.state import CONFIRMED, NONE, STEADY, History
 
 
 class Tracking(NamedTuple):
@@ -43,8 +45,8 @@ def track(detections: pd.DataFrame, options: TrackerOptions | None = None) -> Tr
         options: What is known, and how to track.
     """
     options = options or TrackerOptions()
-    if (frames := frames_of_reference(detections)).any():
-        return _track_apart(detections, frames, options)
+    if apart := c.sensors_without_site(detections):
+        return _track_apart(detections, apart, options)
     reader = Reader(detections, options)
     found, serial = reader.read(detections)
     parts, number, learnt = (_causally if options.causal else _smoothly)(found, reader)
@@ -130,11 +132,12 @@ def _smoothly(detections: Detections, reader: Reader) -> tuple[list[output.Colum
     return [table], number, as_settings(parameters, given)
 
 
-def _track_apart(table: pd.DataFrame, frames: Integers, options: TrackerOptions) -> Tracking:
-    """Track the rows of each frame of reference by themselves."""
+def _track_apart(table: pd.DataFrame, apart: list[Any], options: TrackerOptions) -> Tracking:
+    """Track each of the sensors `apart` by itself, and the others together."""
+    origins = pd.factorize(table[c.SENSOR].astype(str).where(table[c.SENSOR].isin(apart)), sort=True)[0]
     number, untracked, tracks = np.zeros(len(table), np.int64), np.ones(len(table), bool), []
-    for frame in np.unique(frames):
-        rows, before = frames == frame, number.max()
+    for origin in np.unique(origins):
+        rows, before = origins == origin, number.max()
         part = track(table[rows], options)
         untracked[rows] = part.detections[c.TRACK].isna()
         number[rows] = before + part.detections[c.TRACK].to_numpy(np.int64, na_value=0)

@@ -2,22 +2,12 @@
 
 import math
 
+from echotrack.aliases import Integers
+from echotrack.compiled import arithmetic
 from echotrack.estimation import steps
-from echotrack.estimation.factors import arithmetic
 from echotrack.tracking.gating import total_existence
 from echotrack.tracking.measurement import copy_state
-from echotrack.tracking.state import (
-    KINDS,
-    NONE,
-    STEADY,
-    Axes,
-    History,
-    Integers,
-    Model,
-    Pairs,
-    Tracks,
-    Verdicts,
-)
+from echotrack.tracking.state import KINDS, NONE, STEADY, Axes, History, Model, Pairs, Tracks, Verdicts
 
 
 @arithmetic

@@ -6,7 +6,8 @@ import numpy as np
 from scipy.spatial import KDTree
 from scipy.special import ndtri
 
-from echotrack.geometry import Floats
+from echotrack.aliases import Array, Floats
+from echotrack.geometry import wrap
 from echotrack.tracking.detections import Detections
 
 NEIGHBOURS = 20
@@ -78,8 +79,7 @@ class Survey:
         return np.asarray(self._rate_density[np.searchsorted(self._rate_edges, self._alias(range_rate))])
 
     def _alias(self, rates: Floats) -> Floats:
-        limit = self.max_range_rate
-        return rates if limit == math.inf else rates - 2 * limit * np.round(rates / (2 * limit))
+        return rates if self.max_range_rate == math.inf else wrap(rates, self.max_range_rate)
 
     def _map(self, points: Floats) -> Floats:
         """The density by nearest neighbours, over the even one. A point is not its own neighbour."""
@@ -107,13 +107,13 @@ def _best_share(ratios: Floats) -> float:
     return round(float(shares[gains.argmax()]), 2) if gains.max() > WORTHWHILE else 0.0
 
 
-def _shares(bins: np.ndarray, weights: Floats, prior: Floats) -> Floats:
+def _shares(bins: Array, weights: Floats, prior: Floats) -> Floats:
     """Each bin's share of the weight, with prior counts added."""
     counts = np.bincount(bins, weights, len(prior)) + prior
     return np.asarray(counts / counts.sum())
 
 
-def _bins(values: Floats) -> tuple[Floats, np.ndarray, np.ndarray]:
+def _bins(values: Floats) -> tuple[Floats, Array, Array]:
     """The inner edges of bins that hold equally many values, the bin of each known value, and which are known."""
     known = ~np.isnan(values)
     ordered = np.sort(values[known])

@@ -4,11 +4,12 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numba.np.unsafe.ndarray import to_fixed_tuple
 
+from echotrack.aliases import Floats, Integers
+from echotrack.compiled import arithmetic, inlined
 from echotrack.errors import InputError
-from echotrack.estimation.factors import arithmetic, inlined
-from echotrack.estimation.sizes import borrowed
-from echotrack.geometry import Floats
+from echotrack.estimation.memory import borrowed
 from echotrack.tracking import association, bookkeeping, stages
 from echotrack.tracking.gating import exclude, gate, total_existence
 from echotrack.tracking.state import (
@@ -20,7 +21,6 @@ from echotrack.tracking.state import (
     Axes,
     Context,
     History,
-    Integers,
     Model,
     Pairs,
     Scans,
@@ -31,6 +31,7 @@ from echotrack.tracking.state import (
 )
 
 MOST_PAIRS = 5_000_000  # in a scan
+SENSOR_FIELDS = len(Sensor._fields)
 
 
 class CrowdedError(InputError):
@@ -125,7 +126,8 @@ def _run(
         s, dt, clock = scans.sensor[scan], scans.time[scan] - clock, max(clock, scans.time[scan])
         if dt > LONGEST_GAP * model.period:
             count, unseen[:] = 0, 1.0
-        sensor, first, miss = _sensor(sensors[s]), all_first[: count + 1], all_miss[:count]
+        sensor = Sensor(*to_fixed_tuple(sensors[s], SENSOR_FIELDS))  # type: ignore[call-arg]
+        first, miss = all_first[: count + 1], all_miss[:count]
 
         stages.predict(axes, tracks, count, max(dt, 0.0), model)
         if not gate(axes, tracks, count, scans, context, scan, sensor, model, pairs, first, miss):
@@ -140,26 +142,6 @@ def _run(
         count = bookkeeping.prune(axes, tracks, count, model)
         unseen[s] *= 1 - sensor.pd
     return len(scans.time), count, clock, rows, log_sum, True
-
-
-@inlined
-def _sensor(row: Floats) -> Sensor:
-    return Sensor(
-        row[0],
-        row[1],
-        row[2],
-        row[3],
-        row[4],
-        row[5],
-        row[6],
-        row[7],
-        row[8],
-        row[9],
-        row[10],
-        row[11],
-        row[12],
-        row[13],
-    )
 
 
 @inlined

@@ -2,9 +2,9 @@
 
 import math
 
-from echotrack.estimation.factors import arithmetic, inlined
-from echotrack.estimation.sizes import scratch
-from echotrack.geometry import Floats
+from echotrack.aliases import Floats, Integers
+from echotrack.compiled import arithmetic, inlined
+from echotrack.estimation.memory import scratch
 from echotrack.tracking.measurement import absorb, copy_state
 from echotrack.tracking.state import (
     CONFIRMED,
@@ -14,7 +14,6 @@ from echotrack.tracking.state import (
     NONE,
     Axes,
     Context,
-    Integers,
     Model,
     Pairs,
     Scans,

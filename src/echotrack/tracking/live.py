@@ -7,60 +7,24 @@ import numpy as np
 import pandas as pd
 
 from echotrack import columns as c
+from echotrack.aliases import Array, Integers
 from echotrack.errors import InputError
-from echotrack.options.checking import check
-from echotrack.options.tracker import TrackerOptions
 from echotrack.tracking import output
-from echotrack.tracking.detections import Detections, Reader
+from echotrack.tracking.detections import Detections
 from echotrack.tracking.filter import Filter, Run
 from echotrack.tracking.learning import EXCERPT_PERIODS, learn
 from echotrack.tracking.parameters import MAIN, Parameters, as_settings, given_parameters, starting_parameters
+from echotrack.tracking.reader import Reader
 from echotrack.tracking.scans import Timing, cut, find_timing
 from echotrack.tracking.scene import Scene
 from echotrack.tracking.smoothing import advance
-from echotrack.tracking.state import CONFIRMED, STEADY, History, Integers
+from echotrack.tracking.state import CONFIRMED, STEADY, History
 
 MEMORY = 3000  # detections, or EXCERPT_PERIODS periods if those hold more
 GROWTH = 1.3  # of the number of detections, from one learning to the next
 SOON = 10  # scans
 CROWD, PATIENCE = 50, 40  # detections in a scan, and scans
 LONGEST_WAIT = 10  # memories, from one learning to the next
-
-
-class Tracker:
-    """A live tracker: give it each scan as it comes, and get that scan's tracks.
-
-    It takes the keywords of `echotrack.track`, and learns what they leave out from the last few thousand detections,
-    so its memory is bounded. Its rows are those that `track(..., causal=True)` gives for all the scans together.
-
-    Example:
-        >>> tracker = Tracker()
-        >>> for _, scan in detections.groupby("time"):
-        ...     print(tracker.step(scan))
-    """
-
-    def __init__(self, **options: Any) -> None:
-        self.options = TrackerOptions(**check(options | {"causal": True}, TrackerOptions))
-        self._reader: Reader | None = None
-        self._stream: Stream | None = None
-
-    def step(self, scan: pd.DataFrame) -> pd.DataFrame:
-        """Take in one or more scans, and return a row for each track at each of them.
-
-        Where each detection has its own time, rows come once for each turn of the antenna. A late scan is used, and
-        its rows have the latest time so far. One that is older than all that the tracker remembers is refused.
-        """
-        self._reader = self._reader or Reader(scan, self.options)
-        self._stream = self._stream or Stream(self._reader)
-        detections = self._reader.read(scan)[0]
-        if len(self._reader.sensors) > 1 and c.RANGE in scan.columns and c.SENSOR_X not in scan.columns:
-            raise InputError("radars whose sites are unknown cannot be fused: add sensor_x and sensor_y, or track each")
-        return output.as_table(self._stream.feed(detections)[0], self._reader)
-
-    @property
-    def learnt(self) -> dict[str, Any]:
-        """What has been learnt so far, as values of options."""
-        return self._stream.learnt if self._stream else {}
 
 
 Labels = list[tuple[Integers, Integers]]  # serials of detections, and their tracks' numbers
@@ -82,6 +46,13 @@ class Stream:
         self.done = 0  # the serial of the first detection that the filter has not had
         self.due = 0  # the serial of the detection at which to learn again
         self.origin, self.windows = 0.0, 0  # Windows are counted from the origin.
+
+    def step(self, table: pd.DataFrame) -> pd.DataFrame:
+        """The rows of the scans that this table completes."""
+        detections = self.reader.read(table)[0]
+        if len(self.reader.sensors) > 1 and c.RANGE in table.columns and c.SENSOR_X not in table.columns:
+            raise InputError("radars whose sites are unknown cannot be fused: add sensor_x and sensor_y, or track each")
+        return output.as_table(self.feed(detections)[0], self.reader)
 
     def feed(self, detections: Detections) -> tuple[list[output.Columns], Labels]:
         """The rows of the scans that these detections complete, and the tracks of those scans' detections."""
@@ -233,7 +204,7 @@ class Stream:
             )
         )
 
-    def _number(self, run: Run, reported: np.ndarray) -> Integers:
+    def _number(self, run: Run, reported: Array) -> Integers:
         """The number of each row's track. Tracks are numbered in the order in which they are first reported."""
         by_serial = np.concatenate([np.zeros(len(run.verdicts.total), np.int64), self.numbers])
         serials = run.history.serial[reported]

@@ -6,10 +6,12 @@ it is and makes the predictions Student's t, so a track outlives a wild detectio
 
 import math
 
+from echotrack.aliases import Floats
+from echotrack.compiled import arithmetic, inlined
 from echotrack.estimation import steps
-from echotrack.estimation.factors import arithmetic, inlined
-from echotrack.estimation.sizes import scratch
-from echotrack.geometry import Floats
+from echotrack.estimation.arrays import copy_matrix, copy_vector
+from echotrack.estimation.formulas import wrapped
+from echotrack.estimation.memory import scratch
 from echotrack.tracking.state import Axes, Model, Scans, Sensor
 
 ONE = (0,)
@@ -19,10 +21,8 @@ AMBIGUOUS = 0.6
 
 @inlined
 def copy_state(axes: Axes, mean: Floats, factor: Floats, other_mean: Floats, other_factor: Floats) -> None:
-    for a in range(2 * len(axes)):
-        mean[a] = other_mean[a]
-        for b in range(2 * len(axes)):
-            factor[a, b] = other_factor[a, b]
+    copy_vector(axes + axes, other_mean, mean)
+    copy_matrix(axes + axes, axes + axes, other_factor, factor)
 
 
 @inlined
@@ -92,7 +92,7 @@ def _student(distance: float, determinant: float, count: int, inflation: float, 
 
 @inlined
 def _nearest_alias(rate: float, limit: float) -> float:
-    return rate if abs(rate) <= limit else rate - 2 * limit * math.floor(rate / (2 * limit) + 0.5)
+    return rate if abs(rate) <= limit else wrapped(rate, limit)
 
 
 @arithmetic

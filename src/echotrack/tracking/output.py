@@ -6,15 +6,16 @@ import numpy as np
 import pandas as pd
 
 from echotrack import columns as c
-from echotrack.estimation.linear import expand_all
+from echotrack.aliases import Array, Flags, Floats, Integers
+from echotrack.estimation.covariances import expand_all
 from echotrack.estimation.sizes import fixed
-from echotrack.geometry import Floats
-from echotrack.tracking.detections import Detections, Reader
+from echotrack.tracking.detections import Detections
 from echotrack.tracking.filter import Run
 from echotrack.tracking.parameters import Parameters
-from echotrack.tracking.state import NONE, Flags, History, Integers
+from echotrack.tracking.reader import Reader
+from echotrack.tracking.state import NONE, History
 
-Columns = dict[str, np.ndarray]
+Columns = dict[str, Array]
 
 VELOCITY = {c.X: c.VX, c.Y: c.VY, c.Z: c.VZ, c.RANGE: c.RANGE_RATE}
 # A moving object has been this many times the scatter of its detections from where it started,

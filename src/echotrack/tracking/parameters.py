@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from echotrack.aliases import Floats
 from echotrack.errors import InputError
-from echotrack.geometry import Floats
 from echotrack.options.tracker import TrackerOptions
-from echotrack.tracking.detections import Reader
+from echotrack.tracking.reader import Reader
 from echotrack.tracking.scans import Timing
 from echotrack.tracking.state import MODES, Model
 

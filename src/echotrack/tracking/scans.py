@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
+from echotrack.aliases import Floats, Integers
 from echotrack.errors import InputError
-from echotrack.geometry import Floats
 from echotrack.tracking.detections import Detections
-from echotrack.tracking.state import LONGEST_GAP, Integers, Scans
+from echotrack.tracking.state import LONGEST_GAP, Scans
 
 MOST_DETECTIONS = 200_000  # in a scan
 # Where each detection has its own time, a scan is this share of a period, so that no object is in it twice.

@@ -4,14 +4,14 @@ import math
 
 import numpy as np
 
-from echotrack.geometry import Floats
+from echotrack.aliases import Floats, Integers
 from echotrack.options.tracker import TrackerOptions
 from echotrack.tracking.clutter import Survey
 from echotrack.tracking.detections import Detections
 from echotrack.tracking.filter import MOST_PAIRS, Filter, Run
 from echotrack.tracking.parameters import Parameters, Scale, build_model
 from echotrack.tracking.scans import ENOUGH, Timing, cut, nearest_distances, scan_of_each
-from echotrack.tracking.state import Context, Integers, Model, Scans
+from echotrack.tracking.state import Context, Model, Scans
 
 SURVEYS = 3
 TRIAL_PAIRS = 100  # for each detection. Parameters that need more are hopeless, and would be slow.

@@ -1,9 +1,9 @@
 """Revise every row of the history with what came later: the state, and whether the object existed."""
 
+from echotrack.aliases import Floats
+from echotrack.compiled import arithmetic
 from echotrack.estimation import steps
-from echotrack.estimation.factors import arithmetic
-from echotrack.estimation.sizes import scratch
-from echotrack.geometry import Floats
+from echotrack.estimation.memory import scratch
 from echotrack.tracking.stages import survival
 from echotrack.tracking.state import KINDS, NONE, STEADY, Axes, History, Model
 

@@ -2,10 +2,10 @@
 
 import math
 
+from echotrack.aliases import Floats, Integers
+from echotrack.compiled import arithmetic, inlined
 from echotrack.estimation import steps
-from echotrack.estimation.factors import arithmetic, inlined
-from echotrack.estimation.sizes import scratch
-from echotrack.geometry import Floats
+from echotrack.estimation.memory import scratch
 from echotrack.tracking.gating import detectability, next_in_view
 from echotrack.tracking.measurement import absorb, absorb_extra, copy_state, rate_density
 from echotrack.tracking.state import (
@@ -15,7 +15,6 @@ from echotrack.tracking.state import (
     STEADY,
     Axes,
     Context,
-    Integers,
     Model,
     Pairs,
     Scans,

@@ -4,12 +4,9 @@ from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
-from echotrack.geometry import Floats
+from echotrack.aliases import Array, Flags, Floats, Integers
 
-Integers = NDArray[np.int64]
-Flags = NDArray[np.bool_]
 Axes = tuple[int, ...]  # one entry for each axis of position: its length is a constant to the compiler
 Rows = TypeVar("Rows", "Tracks", "Pairs", "History")
 
@@ -174,7 +171,7 @@ def with_room(rows: Rows, used: int, needed: int) -> Rows:
     return type(rows)(*larger)
 
 
-def _longer(array: np.ndarray, used: int, length: int) -> np.ndarray:
+def _longer(array: Array, used: int, length: int) -> Array:
     longer = np.empty((length, *array.shape[1:]), array.dtype)
     longer[:used] = array[:used]
     return longer

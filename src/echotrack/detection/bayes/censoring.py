@@ -1,16 +1,16 @@
 """Which cells of a window a statistic trusts, when the cells must tell the clutter's shape as well as its scale."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-from echotrack.detection.laws.law import Array, bounded_log
+from echotrack.aliases import Floats, Integers
+from echotrack.detection.laws.law import bounded_log
 from echotrack.detection.statistics import CensoredMean, GeometricMean, Mean, OfRanks, Statistic
 
 LEAST_SPREAD = 1e-9
 """The spread of ln power that stands in for none, so that a cell just like its equal neighbours is no hit."""
 
 
-def censor(cells: Array, statistic: Statistic | None) -> tuple[Array, NDArray[np.intp]]:
+def censor(cells: Floats, statistic: Statistic | None) -> tuple[Floats, Integers]:
     """The sorted logarithms of cells (m, n), with those that the statistic leaves out as too strong lowered to its cut.
 
     Also the number in each row that are seen as they are. Of the rest it is known only that they exceed the cut.

@@ -10,15 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
+from echotrack.aliases import Floats, Integers
 from echotrack.compiled import kernel
 from echotrack.detection.bayes.censoring import LEAST_SPREAD, censor, fewest_seen, only_censors
 from echotrack.detection.bayes.shapes import ratio_laws
 from echotrack.detection.clutter import Family, ParetoI
 from echotrack.detection.laws.cells import rank_scores
-from echotrack.detection.laws.law import Array, bounded_log
+from echotrack.detection.laws.law import bounded_log
 from echotrack.detection.statistics import Statistic
-
-Indices = NDArray[np.intp]
 
 _STEP = 0.05  # Between relative log powers, in their inverse hyperbolic sine.
 _PIVOT_SCORES = np.arange(-7, 6, 0.8)
@@ -27,7 +26,7 @@ _PIVOT_SCORES = np.arange(-7, 6, 0.8)
 class OnGrid:
     """The predictive laws of some windows' cells (m, n). The methods take one value for each window."""
 
-    def __init__(self, family: Family, statistic: Statistic | None, cells: Array) -> None:
+    def __init__(self, family: Family, statistic: Statistic | None, cells: Floats) -> None:
         n = cells.shape[1]
         log_cells, seen = censor(cells, statistic)
         fewest = fewest_seen(statistic, n)
@@ -46,11 +45,11 @@ class OnGrid:
             self._posterior = self._posterior.reshape(len(cells), -1, _PIVOT_SCORES.size).sum(axis=2)
             self._origin, self._tails = bounded_log(statistic(cells)), _ratio_tails(grid, statistic, n)
 
-    def log_tail(self, log_x: Array) -> Array:
+    def log_tail(self, log_x: Floats) -> Floats:
         index, share = self._grid.place((log_x - self._origin) / self._spread)
         return np.minimum((1 - share) * self._log_tail_at(index) + share * self._log_tail_at(index + 1), 0)
 
-    def log_quantile(self, score: Array) -> Array:
+    def log_quantile(self, score: Floats) -> Floats:
         powers, goal = self._grid.powers, special.log_ndtr(-score)
         index = np.zeros(goal.size, np.intp)
         for bit in reversed(range(powers.size.bit_length())):
@@ -60,7 +59,7 @@ class OnGrid:
         relative = powers[index] + (goal - before) / (after - before) * np.diff(powers)[index]
         return np.asarray(self._origin + self._spread * relative)
 
-    def _log_tail_at(self, index: Indices) -> Array:
+    def _log_tail_at(self, index: Integers) -> Floats:
         """At points of the grid, less a slight slope that keeps the strongest echoes in order."""
         return np.asarray(np.log(np.vecdot(self._posterior, self._tails[index])) - 1e-9 * index)
 
@@ -81,7 +80,7 @@ class _Grid:
         else:
             self.log_shapes = np.arange(np.log(family.shapes[0]), np.log(family.shapes[1]), step)
         members = [family.member(log_shape) for log_shape in self.log_shapes]
-        quick = members if family.stretch else [member.table for member in members]
+        quick = members if family.stretch else [member.tabulated for member in members]
         pivot_scores = rank_scores(rank, n, _PIVOT_SCORES)
         pivots = np.array([member.log_quantile(pivot_scores) for member in quick])
         at = pivots[..., None] + self.powers
@@ -93,13 +92,13 @@ class _Grid:
         log_steps = bounded_log(np.gradient(pivots, axis=1))
         self._log_prior = (log_steps + family.log_prior(self.log_shapes)[:, None]).ravel().astype(np.float32)
 
-    def place(self, log_power: Array) -> tuple[Indices, Array]:
+    def place(self, log_power: Floats) -> tuple[Integers, Floats]:
         """The point below each relative log power, and the share of the way to the next. Past the ends it runs on."""
         index = np.floor(np.arcsinh(np.nan_to_num(log_power) / self._unit) / _STEP).astype(np.intp) + self._reach
         index = index.clip(0, self.powers.size - 2)
         return index, (log_power - self.powers[index]) / np.diff(self.powers)[index]
 
-    def posterior(self, log_cells: Array, seen: Indices) -> Array:
+    def posterior(self, log_cells: Floats, seen: Integers) -> Floats:
         """The probability of each shape and scale, for each row of sorted relative log powers."""
         index, share = self.place(log_cells)
         index += self.powers.size * (np.arange(log_cells.shape[1]) >= seen[:, None])
@@ -112,7 +111,7 @@ class _Grid:
 
 @kernel
 def _add_rows(
-    table: NDArray[np.float32], index: Indices, share: NDArray[np.float32], sums: NDArray[np.float32]
+    table: NDArray[np.float32], index: Integers, share: NDArray[np.float32], sums: NDArray[np.float32]
 ) -> None:
     """For each cell, add to its window's sums a blend of the table's row `index` and the next."""
     for window in range(index.shape[0]):
@@ -127,13 +126,13 @@ _grid = lru_cache(maxsize=24)(_Grid)
 
 
 @lru_cache(maxsize=256)
-def _ratio_tails(grid: _Grid, statistic: Statistic, n: int) -> Array:
+def _ratio_tails(grid: _Grid, statistic: Statistic, n: int) -> Floats:
     return _as_tails(
         np.array([law.log_tail(grid.powers) for law in ratio_laws(grid.family, statistic, n, grid.log_shapes)])
     )
 
 
-def _as_tails(log_tails: Array) -> Array:
+def _as_tails(log_tails: Floats) -> Floats:
     return np.asarray(np.exp(np.ascontiguousarray(log_tails.T).clip(-300)))
 
 

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
+from echotrack.aliases import Floats
 from echotrack.detection.bayes.censoring import censor
 from echotrack.detection.bayes.closed import closed_form
 from echotrack.detection.bayes.grid import OnGrid
 from echotrack.detection.clutter import Family
-from echotrack.detection.laws.law import Array, bounded_log
+from echotrack.detection.laws.law import bounded_log
 from echotrack.detection.statistics import Statistic
 
 
@@ -20,16 +21,16 @@ class WindowTest:
     family: Family
     statistic: Statistic | None
 
-    def log_p(self, cells: Array, power: Array) -> Array:
+    def log_p(self, cells: Floats, power: Floats) -> Floats:
         """The log p-value of each row's cell under test, whose power is (m,)."""
         return self._each(cells, "log_tail", bounded_log(power))
 
-    def threshold(self, cells: Array, pfa: float) -> Array:
+    def threshold(self, cells: Floats, pfa: float) -> Floats:
         """The power that each row's cell under test exceeds with probability `pfa`."""
         with np.errstate(over="ignore"):
             return np.exp(self._each(cells, "log_quantile", np.full(len(cells), -special.ndtri(pfa))))
 
-    def _each(self, cells: Array, method: str, values: Array) -> Array:
+    def _each(self, cells: Floats, method: str, values: Floats) -> Floats:
         results, n = np.full(len(cells), np.nan), cells.shape[1]
         if n < 2:
             return results

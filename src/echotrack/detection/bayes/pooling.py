@@ -2,17 +2,16 @@
 
 from dataclasses import replace
 from functools import lru_cache, partial
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import special
 
+from echotrack.aliases import Array, Floats
 from echotrack.detection import sliding
 from echotrack.detection.bayes.quadrature import nodes
 from echotrack.detection.bayes.shapes import ratio_laws
 from echotrack.detection.clutter import Family
-from echotrack.detection.laws.law import Array, Mixture, Table
+from echotrack.detection.laws.law import Mixture, Tabulated
 from echotrack.detection.statistics import OrderStatistic, Statistic
 from echotrack.detection.window import Window
 from echotrack.errors import InputError
@@ -22,7 +21,7 @@ _MOST_TARGETS = 0.07  # The share of the cells.
 _PENALTY = 4.0  # What the χ² must gain for each bin that is given up to targets.
 
 
-def fit_shape(power: NDArray[np.floating[Any]], window: Window, family: Family, pfa: float) -> Family:
+def fit_shape(power: Array, window: Window, family: Family, pfa: float) -> Family:
     """The member of the family whose threshold at `pfa` is that of the posterior predictive law.
 
     The evidence is the ratio of each cell to an order statistic of its window, which a varying level does not change.
@@ -33,7 +32,7 @@ def fit_shape(power: NDArray[np.floating[Any]], window: Window, family: Family, 
     laws = partial(ratio_laws, family, statistic, n)
 
     @lru_cache
-    def misfits(*log_shapes: float) -> Array:
+    def misfits(*log_shapes: float) -> Floats:
         return np.array([histogram.misfits(law) for law in laws(np.array(log_shapes))])
 
     # Each choice of cut has its own best shape, so the search covers all that fit nearly as well as the best.
@@ -56,20 +55,20 @@ def fit_shape(power: NDArray[np.floating[Any]], window: Window, family: Family, 
 class _Histogram:
     """Log ratios in bins that grow thinner towards the top. The lower third says little of the tail, and is one bin."""
 
-    def __init__(self, log_ratios: Array) -> None:
+    def __init__(self, log_ratios: Floats) -> None:
         log_ratios = np.sort(log_ratios)
         above = special.ndtr(-np.arange(-0.5, 6, 0.25)) * log_ratios.size
         ranks = log_ratios.size - above[above >= 3].astype(np.intp)
         self._edges = np.unique(log_ratios[ranks])
         if self._edges.size < 4:
-            raise InputError("The cells are too alike to tell the clutter's shape: give it")
+            raise InputError("the cells are too alike to tell the clutter's shape: give it")
         under = np.searchsorted(log_ratios, self._edges)
         self._counts = np.diff(under, prepend=0, append=log_ratios.size)
         clutter = np.cumsum(self._counts) - self._counts < (1 - _MOST_TARGETS) * log_ratios.size
         self._cuts = np.arange(clutter.sum(), self._counts.size + 1)
         self.freedom = max(1, self._cuts[0] - 3)
 
-    def misfits(self, law: Table) -> Array:
+    def misfits(self, law: Tabulated) -> Floats:
         """For each cut, χ² of the bins below it, and of those above it that hold too few."""
         log_odds = law.log_odds_at(self._edges + np.array([[0], [1e-6]]))
         chances = -np.diff(special.expit(-log_odds), prepend=1, append=0)
@@ -81,12 +80,12 @@ class _Histogram:
         residuals = residuals - (np.linalg.pinv(free * below[..., None]) @ residuals) @ free.T
         return np.asarray(4 * (np.where(below, residuals, np.minimum(residuals, 0)) ** 2).sum(axis=1))
 
-    def penalised(self, chi_square: Array) -> Array:
+    def penalised(self, chi_square: Floats) -> Floats:
         given_up = self._counts.size - self._cuts
         return np.asarray(chi_square + _PENALTY * (given_up + (given_up > 0)))
 
 
-def _log_ratios(power: NDArray[np.floating[Any]], window: Window) -> tuple[Array, Statistic, int]:
+def _log_ratios(power: Array, window: Window) -> tuple[Floats, Statistic, int]:
     """Those of the cells that have the commonest number of reference cells, with the statistic and that number."""
     while window.size > _LARGEST_WINDOW and max(window.train) > 1:
         window = replace(window, train=tuple(-(-train // 2) for train in window.train))
@@ -97,7 +96,7 @@ def _log_ratios(power: NDArray[np.floating[Any]], window: Window) -> tuple[Array
     usable &= count == n
     if usable.sum() < _FEWEST_CELLS:
         raise InputError(
-            f"A shape cannot be learnt from fewer than {_FEWEST_CELLS} cells with like windows and a level above zero: "
+            f"a shape cannot be learnt from fewer than {_FEWEST_CELLS} cells with like windows and a level above zero: "
             "give more data, give the shape, or use pooled=False"
         )
     ratios = np.divide(power[usable], level[usable], dtype=np.float64)

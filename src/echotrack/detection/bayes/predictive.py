@@ -7,16 +7,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
+from echotrack.aliases import Floats
 from echotrack.detection.bayes.censoring import censor, only_censors
 from echotrack.detection.bayes.closed import closed_form
 from echotrack.detection.bayes.quadrature import nodes
 from echotrack.detection.clutter import Clutter, Exponential, Family, Gamma, ParetoI, as_clutter
-from echotrack.detection.laws.law import Array, Law, Mixture, Transformed, bounded_log
+from echotrack.detection.laws.law import Law, Mixture, Transformed, bounded_log
 from echotrack.detection.laws.level import level_law
 from echotrack.detection.laws.tilting import Need
-from echotrack.detection.power import to_power
 from echotrack.detection.ratio import ratio_law
 from echotrack.detection.statistics import GeometricMean, Mean, OfHalves, OrderStatistic, Statistic, as_statistic
+from echotrack.detection.values import to_power
 from echotrack.errors import InputError
 
 _DEPTH = 50.0  # Posteriors are followed this many nats down, so that tails are right to about 1e-15.
@@ -25,7 +26,7 @@ _DEPTH = 50.0  # Posteriors are followed this many nats down, so that tails are 
 class _Prior(NamedTuple):
     """A prior for the logarithm of a parameter, and the ends of its support."""
 
-    log_density: Callable[[Array], Array] = np.zeros_like
+    log_density: Callable[[Floats], Floats] = np.zeros_like
     low: float = -np.inf
     high: float = np.inf
 
@@ -71,9 +72,9 @@ def predictive(
     return _mixture([law], log_scales[None], log_weights[None])
 
 
-def _usable(reference: ArrayLike, statistic: Statistic | None, law: Clutter) -> tuple[Array, Statistic | None]:
+def _usable(reference: ArrayLike, statistic: Statistic | None, law: Clutter) -> tuple[Floats, Statistic | None]:
     """The cells that exist, and the statistic scaled to their number."""
-    cells = np.asarray(to_power(np.asarray(reference), "power"), dtype=np.float64)
+    cells = np.asarray(to_power(reference, "power"), dtype=np.float64)
     if cells.ndim != 1 or np.isinf(cells).any():
         raise InputError(f"reference must be one row of finite powers, not an array of shape {cells.shape} or with inf")
     # Zero has no logarithm, so only a statistic of the powers themselves can use it.
@@ -90,12 +91,12 @@ def _usable(reference: ArrayLike, statistic: Statistic | None, law: Clutter) -> 
     return cells[exist], statistic.for_cells(n, cells.size, leading)
 
 
-def _over_shapes(cells: Array, family: Family, statistic: Statistic | None, of_scale: _Prior, of_shape: _Prior) -> Law:
+def _over_shapes(cells: Floats, family: Family, statistic: Statistic | None, of_scale: _Prior, of_shape: _Prior) -> Law:
     (log_cells,), (seen,) = censor(cells[None], statistic)
     if log_cells[0] == log_cells[-1]:
-        raise InputError(f"The cells that {statistic} leaves uncensored are all equal, so they tell no shape")
+        raise InputError(f"the cells that {statistic} leaves uncensored are all equal, so they tell no shape")
 
-    def posterior(log_shapes: Array) -> tuple[Array, Array]:
+    def posterior(log_shapes: Floats) -> tuple[Floats, Floats]:
         rules = [_scales(family.member(log_shape), log_cells, seen, of_scale) for log_shape in log_shapes]
         log_scales, log_weights = np.stack(rules, axis=1)
         return log_scales, log_weights + of_shape.log_density(log_shapes)[:, None]
@@ -116,10 +117,10 @@ def _over_shapes(cells: Array, family: Family, statistic: Statistic | None, of_s
     return _mixture(laws, log_scales, special.log_softmax(log_weights, axis=1) + log_chances)
 
 
-def _scales(law: Law, log_cells: Array, seen: int, prior: _Prior) -> tuple[Array, Array]:
+def _scales(law: Law, log_cells: Floats, seen: int, prior: _Prior) -> tuple[Floats, Floats]:
     """Values of ln scale and their log posterior weights, given cells of which those past `seen` are censored."""
 
-    def log_posterior(log_scales: Array) -> Array:
+    def log_posterior(log_scales: Floats) -> Floats:
         at_unit_scale = log_cells - log_scales[:, None]
         heights = law.log_density(at_unit_scale[:, :seen]).sum(axis=1) + prior.log_density(log_scales)
         censored = log_cells.size - seen
@@ -134,18 +135,18 @@ def _scales(law: Law, log_cells: Array, seen: int, prior: _Prior) -> tuple[Array
         return log_scales, log_steps + log_posterior(log_scales)
 
 
-def _scales_given_level(law: Clutter, statistic: Statistic, cells: Array, prior: _Prior) -> tuple[Array, Array]:
+def _scales_given_level(law: Clutter, statistic: Statistic, cells: Floats, prior: _Prior) -> tuple[Floats, Floats]:
     level = level_law(statistic, ((law, cells.size),), Need(law))
     return _scales(level, np.array([_log_level(statistic, cells)]), 1, prior)
 
 
-def _mixture(laws: list[Any], log_scales: Array, log_weights: Array) -> Law:
+def _mixture(laws: list[Any], log_scales: Floats, log_weights: Floats) -> Law:
     if not np.isfinite(log_weights.max()):
-        raise InputError("No scale makes these reference cells possible under this clutter law and prior")
+        raise InputError("no scale makes these reference cells possible under this clutter law and prior")
     return Mixture(laws, log_scales, log_weights)
 
 
-def _log_level(statistic: Statistic, cells: Array) -> float:
+def _log_level(statistic: Statistic, cells: Floats) -> float:
     return float(bounded_log(statistic(cells)))
 
 
@@ -154,10 +155,10 @@ def _of_logarithm(prior: Any) -> _Prior:
     log_density = getattr(prior, "logpdf", prior)
     if not callable(log_density):
         raise InputError(
-            f"A prior must be a frozen SciPy distribution or a function giving a log density, not {prior!r}"
+            f"a prior must be a frozen SciPy distribution or a function giving a log density, not {prior!r}"
         )
 
-    def of_logarithm(log_value: Array) -> Array:
+    def of_logarithm(log_value: Floats) -> Floats:
         with np.errstate(all="ignore"):
             return np.asarray(np.fmax(log_density(np.exp(log_value)) + log_value, -np.inf))
 

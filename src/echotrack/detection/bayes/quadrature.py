@@ -6,14 +6,14 @@ from functools import cache
 import numpy as np
 from scipy import special
 
-from echotrack.detection.laws.law import Array
+from echotrack.aliases import Floats
 
 _legendre = cache(special.roots_legendre)
 
 
 def nodes(
-    log_density: Callable[[Array], Array], low: float, high: float, size: int, depth: float
-) -> tuple[Array, Array]:
+    log_density: Callable[[Floats], Floats], low: float, high: float, size: int, depth: float
+) -> tuple[Floats, Floats]:
     """A Gauss–Legendre rule, with log weights, over the part of [low, high] within `depth` nats of the peak."""
     for _ in range(30):
         trial = np.linspace(low, high, 1 + size // 2)

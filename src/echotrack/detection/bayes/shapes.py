@@ -5,21 +5,22 @@ from typing import Any
 
 import numpy as np
 
+from echotrack.aliases import Floats
 from echotrack.detection.clutter import Family
-from echotrack.detection.laws.law import Array, Table
+from echotrack.detection.laws.law import Tabulated
 from echotrack.detection.ratio import ratio_law
 from echotrack.detection.statistics import Statistic
 
 _SCORES = np.arange(-3, 7.1, 0.2)
 
 
-def ratio_laws(family: Family, statistic: Statistic, n: int, log_shapes: Array) -> list[Table]:
+def ratio_laws(family: Family, statistic: Statistic, n: int, log_shapes: Floats) -> list[Tabulated]:
     """The law of a cell over the statistic of n others, for each shape within the family's range."""
     quantiles = _quantiles(family, statistic, n)(log_shapes) * _stretches(family, log_shapes)
-    return [Table.of_quantiles(row, _SCORES) for row in quantiles]
+    return [Tabulated.of_quantiles(row, _SCORES) for row in quantiles]
 
 
-def _stretches(family: Family, log_shapes: Array) -> Array:
+def _stretches(family: Family, log_shapes: Floats) -> Floats:
     return np.exp(family.stretch * log_shapes)[:, None]
 
 

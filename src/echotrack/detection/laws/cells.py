@@ -1,22 +1,20 @@
 """A window's random cells, in coordinates on which its level depends almost additively."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import special
 
-from echotrack.detection.laws.law import Array, Law, interpolate_evenly
+from echotrack.aliases import Array, Floats, Integers
+from echotrack.detection.laws.law import Law, interpolate_evenly
 from echotrack.errors import InputError
 
 Cells = tuple[tuple[Law, int], ...]
 """A window's independent reference cells in their order, as runs: a law, and how many cells follow it."""
 
-Level = Callable[[Array], NDArray[np.floating[Any]]]
-Points = NDArray[np.intp]
+Level = Callable[[Floats], Array]
 
-GRID: Array = np.arange(-9, 7, 1 / 16)
+GRID: Floats = np.arange(-9, 7, 1 / 16)
 """The normal scores that a coordinate may take. On a grid, a coordinate's law is one short vector."""
 
 # A cell's power is looked up by its hazard, −ln P(a cell is stronger).
@@ -40,7 +38,7 @@ class Coordinates:
         trial = np.random.default_rng(0).exponential(size=(4, n))
         self._symmetric = np.allclose(statistic(np.sort(trial)), statistic(trial), rtol=1e-9)
 
-    def log_level(self, points: Points, random: np.random.Generator) -> Array:
+    def log_level(self, points: Integers, random: np.random.Generator) -> Floats:
         """The log level of windows (..., rows, n), whose coordinates are indices into the groups' grids, end to end."""
         powers, start = self._values.take(points), 0
         for run in self._runs:
@@ -52,7 +50,7 @@ class Coordinates:
         with np.errstate(all="ignore"):
             log_level = np.log(self._statistic(powers.reshape(-1, start))).reshape(points.shape[:-1])
         if np.isnan(log_level).any():
-            raise InputError(f"The statistic {self._statistic} is negative or NaN for some sets of {start} cells")
+            raise InputError(f"the statistic {self._statistic} is negative or NaN for some sets of {start} cells")
         return np.asarray(log_level.clip(-650, 650))
 
 
@@ -62,9 +60,9 @@ class _Run:
         pivot = -special.log_ndtr(-rank_scores(rank, n, GRID))
         groups = [(rank - 1, special.ndtr(GRID)), (1, pivot), (n - rank, -special.log_ndtr(-GRID))]
         self.groups = [(count, values) for count, values in groups if count]
-        self._log_powers = law.table.log_quantile(_HAZARD_SCORES).clip(-650, 650)
+        self._log_powers = law.tabulated.log_quantile(_HAZARD_SCORES).clip(-650, 650)
 
-    def powers(self, values: Array) -> Array:
+    def powers(self, values: Floats) -> Floats:
         """The cells, from their shares of the pivot's quantile (below it) and their excess hazards (above it)."""
         below = self._rank - 1
         pivot = values[..., below, None]
@@ -74,7 +72,7 @@ class _Run:
         return np.exp(interpolate_evenly(np.log(hazards), _LOG_HAZARDS, self._log_powers))
 
 
-def rank_scores(k: int, n: int, scores: Array) -> Array:
+def rank_scores(k: int, n: int, scores: Floats) -> Floats:
     """The quantiles, at `scores`, of the k-th smallest of n standard normal variables."""
     below = special.betaincinv(k, n + 1 - k, special.ndtr(scores[scores < 0]))
     above = special.betaincinv(n + 1 - k, k, special.ndtr(-scores[scores >= 0]))

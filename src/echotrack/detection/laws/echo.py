@@ -10,8 +10,9 @@ from functools import lru_cache
 import numpy as np
 from scipy import special
 
+from echotrack.aliases import Floats
 from echotrack.detection.clutter import Clutter, Exponential, Gamma
-from echotrack.detection.laws.law import Array, Table, bounded_log, interpolate_evenly
+from echotrack.detection.laws.law import Tabulated, bounded_log, interpolate_evenly
 from echotrack.detection.laws.level import sum_law
 from echotrack.errors import InputError
 
@@ -25,7 +26,7 @@ class _Summed(Clutter):
     law: Clutter
     count: int
 
-    def log_tail(self, log_x: Array) -> Array:
+    def log_tail(self, log_x: Floats) -> Floats:
         return sum_law(self.law, self.count).log_tail(log_x)
 
     @property
@@ -57,25 +58,25 @@ class Echo:
         if self.clutter.mean == np.inf:
             raise InputError(f"{self.clutter!r} has no finite mean power, so an SNR has no meaning in it")
 
-    def over(self, threshold: Table, snr_db: float) -> float:
+    def over(self, threshold: Tabulated, snr_db: float) -> float:
         """The probability that the cell exceeds an independent threshold."""
         log_powers, weights = self._points(snr_db)
         return float(special.expit(threshold.log_odds_at(log_powers)) @ weights)
 
-    def law(self, snr_db: float) -> Table:
+    def law(self, snr_db: float) -> Tabulated:
         """The law of the cell's power."""
         # Past 120 dB the clutter no longer matters, and a steady target would leave no spread to tabulate.
         beyond_db = float(np.clip(snr_db, 120, 300)) - 120
-        return Table.of_points(*self._points(min(snr_db, 120))).transformed(10 ** (beyond_db / 10))
+        return Tabulated.of_points(*self._points(min(snr_db, 120))).transformed(10 ** (beyond_db / 10))
 
-    def _points(self, snr_db: float) -> tuple[Array, Array]:
+    def _points(self, snr_db: float) -> tuple[Floats, Floats]:
         clutter, target, cosine, weights = _lattice(self.clutter, self.swerling)
         target = target * 10 ** (np.clip(snr_db, -300, 300) / 20)
         return bounded_log(clutter**2 + target**2 + 2 * clutter * target * cosine), weights
 
 
 @lru_cache(maxsize=16)
-def _lattice(clutter: Clutter, swerling: int) -> tuple[Array, Array, Array, Array]:
+def _lattice(clutter: Clutter, swerling: int) -> tuple[Floats, Floats, Floats, Floats]:
     """Amplitudes of clutter and of a target at 0 dB, the cosines of the angles between them, and weights."""
     steps = np.array([1, _GENERATOR, _GENERATOR**2 % _POINTS])
     points = special.ndtri((np.outer(steps, np.arange(_POINTS)) % _POINTS + 0.5) / _POINTS)

@@ -8,14 +8,8 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from echotrack.detection.laws.law import (
-    SCORES,
-    Array,
-    Law,
-    Transformed,
-    bounded_exp,
-    interpolate_evenly,
-)
+from echotrack.aliases import Floats
+from echotrack.detection.laws.law import SCORES, Law, Transformed, bounded_exp, interpolate_evenly
 from echotrack.errors import InputError
 
 
@@ -38,14 +32,14 @@ class Clutter(Law):
         """Whether a shape is left out, to be integrated out in each window alone."""
         return False
 
-    def sample(self, size: int | tuple[int, ...], seed: int | np.random.Generator | None = None) -> Array:
+    def sample(self, size: int | tuple[int, ...], seed: int | np.random.Generator | None = None) -> Floats:
         """Independent powers at unit scale."""
         return self.from_normal(np.random.default_rng(seed).standard_normal(size))
 
-    def from_normal(self, score: Array) -> Array:
+    def from_normal(self, score: Floats) -> Floats:
         """The powers at the same quantiles as these standard normal values, which may be correlated."""
         grid = np.linspace(SCORES[0], SCORES[-1], 4001)
-        return bounded_exp(interpolate_evenly(score, grid, self.table.log_quantile(grid)))
+        return bounded_exp(interpolate_evenly(score, grid, self.tabulated.log_quantile(grid)))
 
     def __repr__(self) -> str:
         given = [item.name for item in fields(self) if getattr(self, item.name) != item.default]
@@ -100,7 +94,7 @@ class Family(Clutter):
             return Transformed(self.with_shape(1.0), power=math.exp(self.stretch * log_shape))
         return self.with_shape(math.exp(log_shape))
 
-    def log_prior(self, log_shape: Array) -> Array:
+    def log_prior(self, log_shape: Floats) -> Floats:
         """The default prior: the log density of ln shape, up to a constant. That of ln scale is flat."""
         return np.zeros_like(log_shape)
 

@@ -6,20 +6,19 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy import special
 
+from echotrack.aliases import Floats
 from echotrack.errors import InputError
-
-Array = NDArray[np.float64]
 
 LOG_LIMIT = 700.0
 """Logarithms within ± this can be raised to a float64."""
 
 # Quantiles are named by normal scores, which reach far into both tails in even steps. A sum over SCORES
 # with WEIGHTS is the trapezoid rule for an expectation, whose error on smooth integrands is all but nil.
-SCORES: Array = np.linspace(-8, 8, 161)
-WEIGHTS: Array = special.softmax(-(SCORES**2) / 2)
+SCORES: Floats = np.linspace(-8, 8, 161)
+WEIGHTS: Floats = special.softmax(-(SCORES**2) / 2)
 TABLE_SCORES = np.concatenate([np.arange(-12, -8, 0.25), SCORES, np.arange(8.25, 30, 0.25)])
 
 
@@ -33,17 +32,17 @@ class Law(ABC):
     """The relative standard error of `sf`, at its worst down to 1e-8. It is zero unless the law was simulated."""
 
     @abstractmethod
-    def log_tail(self, log_x: Array) -> Array:
+    def log_tail(self, log_x: Floats) -> Floats:
         """ln P(ln X > log_x), precise where it is near zero too."""
 
-    def log_density(self, log_x: Array) -> Array:
+    def log_density(self, log_x: Floats) -> Floats:
         """The logarithm of the density of ln X."""
         step = 1e-6
         with np.errstate(divide="ignore", invalid="ignore"):
             hazard = (self.log_tail(log_x - step) - self.log_tail(log_x + step)) / (2 * step)
             return np.asarray(self.log_tail(log_x) + np.log(np.where(np.isfinite(hazard), np.abs(hazard), 0)))
 
-    def log_quantile(self, score: Array) -> Array:
+    def log_quantile(self, score: Floats) -> Floats:
         """The ln x at which P(X > x) is the chance that a standard normal variable exceeds `score`."""
         goal = special.log_ndtr(-np.ravel(score))[:, None]
         # Cutting a bracket into many parts needs no smoothness, and few calls.
@@ -82,22 +81,22 @@ class Law(ABC):
     @property
     def spread(self) -> float:
         """The width in ln x of the middle two thirds of the law."""
-        return float(np.ptp(self.table.log_quantile(np.array([-1.0, 1.0]))))
+        return float(np.ptp(self.tabulated.log_quantile(np.array([-1.0, 1.0]))))
 
-    def typical(self, n: int) -> Array:
+    def typical(self, n: int) -> Floats:
         """The n values that lie at evenly spaced quantiles, smallest first."""
-        return np.exp(self.table.log_quantile(special.ndtri((np.arange(n) + 0.5) / n)))
+        return np.exp(self.tabulated.log_quantile(special.ndtri((np.arange(n) + 0.5) / n)))
 
     @property
-    def table(self) -> "Table":
+    def tabulated(self) -> "Tabulated":
         """The same law in a form that is quick on large arrays, with `sf` good to about four figures."""
         return _tabulate(self)
 
 
-class Table(Law):
+class Tabulated(Law):
     """A law through the points (ln x, ln P(X ≤ x) − ln P(X > x)), which goes on as a power law past each end."""
 
-    def __init__(self, log_x: Array, log_odds: Array, error: float = 0.0) -> None:
+    def __init__(self, log_x: Floats, log_odds: Floats, error: float = 0.0) -> None:
         from scipy.interpolate import PchipInterpolator
 
         usable = np.isfinite(log_odds) & (np.abs(log_x) < LOG_LIMIT - 1)
@@ -112,12 +111,12 @@ class Table(Law):
         self._slopes = (np.diff(self.log_odds) / np.diff(self.log_x))[[0, -1]]
 
     @classmethod
-    def of_quantiles(cls, log_x: Array, scores: Array = SCORES, error: float = 0.0) -> "Table":
+    def of_quantiles(cls, log_x: Floats, scores: Floats = SCORES, error: float = 0.0) -> "Tabulated":
         """The law that has these quantiles at these normal scores."""
         return cls(log_x, _log_odds(scores), error)
 
     @classmethod
-    def of_points(cls, log_x: Array, weights: Array) -> "Table":
+    def of_points(cls, log_x: Floats, weights: Floats) -> "Tabulated":
         """A smooth law for many weighted points: it passes through the centres of thin slices of their mass."""
         order = np.argsort(log_x)
         log_x, weights = log_x[order], weights[order] / weights.sum()
@@ -128,16 +127,16 @@ class Table(Law):
         centres = -np.diff(np.exp(-(edges**2) / 2)) / np.sqrt(2 * np.pi) / slices
         return cls.of_quantiles(np.diff(np.interp(special.ndtr(edges), mass, moment)) / slices, centres)
 
-    def log_odds_at(self, log_x: Array) -> Array:
+    def log_odds_at(self, log_x: Floats) -> Floats:
         """ln P(ln X ≤ log_x) − ln P(ln X > log_x)."""
         inside = np.clip(log_x, self.log_x[0], self.log_x[-1])
         beyond = log_x - inside
         return np.asarray(self._curve(inside) + beyond * np.where(beyond < 0, *self._slopes))
 
-    def log_tail(self, log_x: Array) -> Array:
+    def log_tail(self, log_x: Floats) -> Floats:
         return np.asarray(special.log_expit(-self.log_odds_at(log_x)))
 
-    def log_quantile(self, score: Array) -> Array:
+    def log_quantile(self, score: Floats) -> Floats:
         goal = _log_odds(score)
         inside = np.clip(goal, self.log_odds[0], self.log_odds[-1])
         upper = np.searchsorted(self.log_odds, inside).clip(1, self.log_x.size - 1)
@@ -147,12 +146,12 @@ class Table(Law):
             log_x = np.clip(log_x - step, self.log_x[upper - 1], self.log_x[upper])
         return np.asarray(log_x + (goal - inside) / np.where(goal < inside, *self._slopes))
 
-    def transformed(self, factor: float = 1.0, power: float = 1.0) -> "Table":
+    def transformed(self, factor: float = 1.0, power: float = 1.0) -> "Tabulated":
         """The law of `factor` × X ** `power`, for a positive power."""
-        return Table(np.log(factor) + power * self.log_x, self.log_odds, self.error)
+        return Tabulated(np.log(factor) + power * self.log_x, self.log_odds, self.error)
 
     @property
-    def table(self) -> "Table":
+    def tabulated(self) -> "Tabulated":
         return self
 
 
@@ -162,30 +161,30 @@ class Transformed(Law):
     def __init__(self, law: Law, shift: float = 0.0, power: float = 1.0) -> None:
         self._law, self._shift, self._power, self.error = law, shift, power, law.error
 
-    def log_tail(self, log_x: Array) -> Array:
+    def log_tail(self, log_x: Floats) -> Floats:
         return self._law.log_tail((log_x - self._shift) / self._power)
 
-    def log_density(self, log_x: Array) -> Array:
+    def log_density(self, log_x: Floats) -> Floats:
         return np.asarray(self._law.log_density((log_x - self._shift) / self._power) - np.log(self._power))
 
-    def log_quantile(self, score: Array) -> Array:
+    def log_quantile(self, score: Floats) -> Floats:
         return self._law.log_quantile(score) * self._power + self._shift
 
 
 class Mixture(Law):
     """A weighted sum of laws, each at many scales: `log_scales` and `log_weights` have a row for each law."""
 
-    def __init__(self, laws: Sequence[Law], log_scales: Array, log_weights: Array) -> None:
+    def __init__(self, laws: Sequence[Law], log_scales: Floats, log_weights: Floats) -> None:
         self._parts = list(zip(laws, log_scales, log_weights - special.logsumexp(log_weights), strict=True))
         self.error = max(law.error for law in laws)
 
-    def log_tail(self, log_x: Array) -> Array:
+    def log_tail(self, log_x: Floats) -> Floats:
         return np.minimum(self._sum("log_tail", log_x), 0)
 
-    def log_density(self, log_x: Array) -> Array:
+    def log_density(self, log_x: Floats) -> Floats:
         return self._sum("log_density", log_x)
 
-    def _sum(self, method: str, log_x: Array) -> Array:
+    def _sum(self, method: str, log_x: Floats) -> Floats:
         log_sum = np.full(np.shape(log_x), -np.inf)
         for law, log_scales, log_weights in self._parts:
             terms = getattr(law, method)(np.asarray(log_x)[..., None] - log_scales) + log_weights
@@ -195,33 +194,33 @@ class Mixture(Law):
         return log_sum
 
 
-def interpolate_evenly(x: Array, grid: Array, values: Array) -> Array:
+def interpolate_evenly(x: Floats, grid: Floats, values: Floats) -> Floats:
     """`np.interp` on an even grid, which needs no search."""
     place = (np.clip(x, grid[0], grid[-1]) - grid[0]) / (grid[1] - grid[0])
     index = place.astype(np.intp)
     return np.asarray(values.take(index) + (place - index) * np.diff(values).take(index, mode="clip"))
 
 
-def bounded_log(x: ArrayLike) -> Array:
+def bounded_log(x: ArrayLike) -> Floats:
     """ln x, kept within ±LOG_LIMIT."""
     return np.asarray(np.log(np.clip(x, np.exp(-LOG_LIMIT), np.exp(LOG_LIMIT))))
 
 
-def bounded_exp(log_x: Array) -> Array:
+def bounded_exp(log_x: Floats) -> Floats:
     """exp, kept finite."""
     return np.asarray(np.exp(np.minimum(log_x, LOG_LIMIT)))
 
 
-def log_upper(below: Array, above: Array) -> Array:
+def log_upper(below: Floats, above: Floats) -> Floats:
     """ln `above`, from whichever of two probabilities that add up to 1 is known more precisely."""
     with np.errstate(divide="ignore"):
         return np.where(below < 0.5, np.log1p(-np.minimum(below, 0.5)), np.log(above))
 
 
-def _log_odds(score: Array) -> Array:
+def _log_odds(score: Floats) -> Floats:
     return np.asarray(special.log_ndtr(score) - special.log_ndtr(-score))
 
 
 @lru_cache(maxsize=512)
-def _tabulate(law: Law) -> Table:
-    return Table.of_quantiles(law.log_quantile(TABLE_SCORES), TABLE_SCORES, law.error)
+def _tabulate(law: Law) -> Tabulated:
+    return Tabulated.of_quantiles(law.log_quantile(TABLE_SCORES), TABLE_SCORES, law.error)

@@ -6,9 +6,10 @@ from functools import lru_cache, reduce
 import numpy as np
 from scipy import special
 
+from echotrack.aliases import Floats
 from echotrack.detection.laws.algebra import extreme, product, total
 from echotrack.detection.laws.cells import Cells, rank_scores
-from echotrack.detection.laws.law import SCORES, Array, Law, Table
+from echotrack.detection.laws.law import SCORES, Law, Tabulated
 from echotrack.detection.laws.tilting import Need, simulate_level
 from echotrack.detection.laws.trimming import censored_level, trimmed_level
 from echotrack.detection.statistics import (
@@ -28,13 +29,13 @@ _CENSORED_ANCHORS = _ANCHORS[:7]  # This law's cost grows with the size, so beyo
 
 
 @lru_cache(maxsize=4096)
-def level_law(statistic: Statistic, cells: Cells, need: Need) -> Table:
+def level_law(statistic: Statistic, cells: Cells, need: Need) -> Tabulated:
     """The law of the statistic of independent cells. `need` says how good a simulation must be."""
     law, n = cells[0][0], sum(count for _, count in cells)
     if len(cells) == 1 and (sizes := _anchors(statistic, n)):
         return _interpolated(statistic, law, n, sizes, need)
     if n == 1:
-        return law.table.transformed(float(statistic([1.0])))
+        return law.tabulated.transformed(float(statistic([1.0])))
     if statistic in (Mean(), TrimmedMean(0, 0)):
         return reduce(total, [sum_law(*run) for run in cells]).transformed(1 / n)
     if isinstance(statistic, GeometricMean):
@@ -54,15 +55,15 @@ def level_law(statistic: Statistic, cells: Cells, need: Need) -> Table:
 
 
 @lru_cache(maxsize=4096)
-def sum_law(law: Law, n: int) -> Table:
+def sum_law(law: Law, n: int) -> Tabulated:
     """The law of the sum of n independent cells."""
-    return law.table if n == 1 else total(sum_law(law, n - n // 2), sum_law(law, n // 2))
+    return law.tabulated if n == 1 else total(sum_law(law, n - n // 2), sum_law(law, n // 2))
 
 
 @lru_cache(maxsize=4096)
-def _geometric_mean(law: Law, n: int) -> Table:
+def _geometric_mean(law: Law, n: int) -> Tabulated:
     if n == 1:
-        return law.table
+        return law.tabulated
     return product(*(_geometric_mean(law, part).transformed(power=part / n) for part in (n - n // 2, n // 2)))
 
 
@@ -75,21 +76,21 @@ def _halves(cells: Cells, first: int) -> list[Cells]:
     ]
 
 
-def _of_rank(k: int, cells: Cells) -> Table:
+def _of_rank(k: int, cells: Cells) -> Tabulated:
     """The k-th smallest cell lies under x when k or more cells do."""
     (law, n), *others = cells
     if not others:
-        return Table.of_quantiles(law.table.log_quantile(rank_scores(k, n, SCORES)))
-    log_x = np.sort([law.table.log_quantile(SCORES) for law, _ in cells], axis=None)
+        return Tabulated.of_quantiles(law.tabulated.log_quantile(rank_scores(k, n, SCORES)))
+    log_x = np.sort([law.tabulated.log_quantile(SCORES) for law, _ in cells], axis=None)
     under = np.zeros((1 + sum(count for _, count in cells), log_x.size))  # The chance that so many cells are.
     under[0] = 1
     for law, count in cells:
-        log_odds = law.table.log_odds_at(log_x)
+        log_odds = law.tabulated.log_odds_at(log_x)
         below, above = special.expit(log_odds), special.expit(-log_odds)
         for _ in range(count):
             under = under * above + np.roll(under, 1, axis=0) * below
     with np.errstate(divide="ignore"):
-        return Table(log_x, np.log(under[k:].sum(axis=0)) - np.log(under[:k].sum(axis=0)))
+        return Tabulated(log_x, np.log(under[k:].sum(axis=0)) - np.log(under[:k].sum(axis=0)))
 
 
 def _anchors(statistic: Statistic, n: int) -> list[int]:
@@ -110,14 +111,14 @@ def _has_pivot(n: int, rank: int) -> bool:
     return n - rank >= n // 20
 
 
-def _interpolated(statistic: Statistic, law: Law, n: int, sizes: list[int], need: Need) -> Table:
+def _interpolated(statistic: Statistic, law: Law, n: int, sizes: list[int], need: Need) -> Tabulated:
     """From the laws for two other sizes: the centre of ln level moves as 1 / n, and its width as 1 / √n."""
 
     def trend(size: int) -> float:
         """What trims do to the centre, which does not go as 1 / n."""
         return float(np.log(statistic(law.typical(size)))) if isinstance(statistic, TrimmedMean) else 0.0
 
-    def blend(values: Array, power: float) -> Array:
+    def blend(values: Floats, power: float) -> Floats:
         share = (n**-power - sizes[0] ** -power) / (sizes[1] ** -power - sizes[0] ** -power)
         return np.asarray((1 - share) * values[0] + share * values[1])
 
@@ -126,4 +127,4 @@ def _interpolated(statistic: Statistic, law: Law, n: int, sizes: list[int], need
     medians = quantiles[:, SCORES.size // 2]
     centre = trend(n) + blend(medians - [trend(size) for size in sizes], 1.0)
     deviations = blend((quantiles - medians[:, None]) * np.sqrt(sizes)[:, None], 0.5) / np.sqrt(n)
-    return Table.of_quantiles(centre + deviations, error=max(level.error for level in levels))
+    return Tabulated.of_quantiles(centre + deviations, error=max(level.error for level in levels))

@@ -10,9 +10,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse, special
 
+from echotrack.aliases import Floats, Integers
 from echotrack.detection.laws.algebra import quotient
-from echotrack.detection.laws.cells import GRID, Cells, Coordinates, Level, Points
-from echotrack.detection.laws.law import Array, Law, Table
+from echotrack.detection.laws.cells import GRID, Cells, Coordinates, Level
+from echotrack.detection.laws.law import Law, Tabulated
 
 _PROBES = special.ndtr(np.linspace(-4, 4, 17))
 _STRIDE = 1.5  # The Rényi divergence between one rung's windows and the next's.
@@ -32,7 +33,7 @@ class Need(NamedTuple):
     error: float = 0.004
 
 
-def simulate_level(statistic: Level, cells: Cells, need: Need) -> Table:
+def simulate_level(statistic: Level, cells: Cells, need: Need) -> Tabulated:
     """The law of the level. The draws are seeded, and stop when the need is met or at a fixed limit."""
     window = _Sampler(Coordinates(statistic, cells))
     rungs = np.array([window.truth, *window.climb(-1, _MARGIN - np.log(need.rarest)), *window.climb(1, _HEIGHT)])
@@ -63,9 +64,9 @@ class _Sampler:
         self.random = np.random.default_rng(0)
         self.truth = np.tile(special.log_softmax(-(GRID**2) / 2), (self.counts.size, 1))
 
-    def climb(self, direction: int, end: float) -> list[Array]:
+    def climb(self, direction: int, end: float) -> list[Floats]:
         """Rungs towards lower levels (−1) or higher ones (1), until one diverges from the true law by `end`."""
-        rung, rungs = self.truth, list[Array]()
+        rung, rungs = self.truth, list[Floats]()
         while len(rungs) < 40 and self.counts @ (np.exp(rung) * (rung - self.truth)).sum(axis=1) < end:
             chance = np.exp(rung)
             tilt = direction * self._influence(chance)
@@ -80,7 +81,7 @@ class _Sampler:
             rungs.append(rung)
         return rungs
 
-    def draw(self, rungs: Array, sources: Points) -> tuple[Array, Array]:
+    def draw(self, rungs: Floats, sources: Integers) -> tuple[Floats, Floats]:
         """A window from each of the sorted `sources`: its log level, and its log likelihood on every rung."""
         used = zip(*np.unique(sources, return_counts=True), strict=True)
         points = np.concatenate([self._points(np.exp(rungs[source]), rows) for source, rows in used])
@@ -88,11 +89,11 @@ class _Sampler:
         tally = sparse.csr_array(members, shape=(len(points), self.truth.size))
         return self.coordinates.log_level(points, self.random), tally @ rungs.reshape(len(rungs), -1).T
 
-    def _divergence(self, chance: Array, tilt: Array) -> float:
+    def _divergence(self, chance: Floats, tilt: Floats) -> float:
         gain = np.exp(tilt)
         return float(self.counts @ np.log((chance * gain**2).sum(axis=1) / (chance * gain).sum(axis=1) ** 2))
 
-    def _points(self, chance: Array, rows: int) -> Points:
+    def _points(self, chance: Floats, rows: int) -> Integers:
         groups = []
         for group, count in enumerate(self.counts):
             # How often each point comes, and then where, is quicker to draw than one after another.
@@ -101,7 +102,7 @@ class _Sampler:
             groups.append(points.reshape(rows, count) + group * GRID.size)
         return np.hstack(groups)
 
-    def _influence(self, chance: Array) -> Array:
+    def _influence(self, chance: Floats) -> Floats:
         """The mean log level when one coordinate is put at each point of GRID, and the others are left to chance."""
         probes = np.array([np.searchsorted(group, _PROBES) for group in np.cumsum(chance, axis=1)])
         windows = np.tile(self._points(chance, max(2, 256 // self.n)), (*probes.shape, 1, 1))
@@ -111,17 +112,17 @@ class _Sampler:
         return np.array([np.interp(GRID, GRID[at], level) for at, level in zip(probes, log_level, strict=True)])
 
 
-def _weigh(log_level: Array, log_likelihood: Array, sources: Points, need: Need) -> tuple[Table, Array]:
+def _weigh(log_level: Floats, log_likelihood: Floats, sources: Integers, need: Need) -> tuple[Tabulated, Floats]:
     """The law of the level, and each rung's part in the relative variance of a few false-alarm rates."""
     drawn = np.bincount(sources)
     shares = special.softmax(log_likelihood + np.log(drawn), axis=1)
     # Each rung's probabilities add up to 1. Weights that get all those totals right remove most of the noise.
     inverse = np.linalg.pinv(shares.T @ shares, hermitian=True)
     weights = shares[:, 0] * np.maximum(shares @ (inverse @ drawn), 1e-3)
-    level = Table.of_points(log_level, weights)
+    level = Tabulated.of_points(log_level, weights)
 
     ratios = quotient(need.tested, level).log_quantile(-special.ndtri(need.rarest ** np.array([0.25, 0.5, 0.75, 1])))
-    alarms = shares[:, :1] * np.exp(need.tested.table.log_tail(log_level[:, None] + ratios))
+    alarms = shares[:, :1] * np.exp(need.tested.tabulated.log_tail(log_level[:, None] + ratios))
     noise = (alarms - shares @ (inverse @ (shares.T @ alarms))) / alarms.sum(axis=0)
     variances = np.array([np.bincount(sources, column**2) for column in noise.T], dtype=np.float64)
     level.error = float(np.sqrt(variances.sum(axis=1).max()))

@@ -9,10 +9,11 @@ from itertools import accumulate
 import numpy as np
 from scipy import special
 
+from echotrack.aliases import Floats
 from echotrack.detection.laws.cells import rank_scores
-from echotrack.detection.laws.law import SCORES, WEIGHTS, Array, Law, Table
+from echotrack.detection.laws.law import SCORES, WEIGHTS, Law, Tabulated
 
-Rule = tuple[Array, Array]
+Rule = tuple[Floats, Floats]
 """Values and their probabilities along the last axis, with a row for each of a few values of the pivot."""
 
 _RULE_SIZE = 7
@@ -21,9 +22,9 @@ _FEW = slice(None, None, 20)
 _PLACES, _PLACE_WEIGHTS = special.ndtr(SCORES[20:-20:4]), WEIGHTS[20:-20:4] / WEIGHTS[20:-20:4].sum()
 
 
-def trimmed_level(law: Law, n: int, start: int, stop: int) -> Table:
+def trimmed_level(law: Law, n: int, start: int, stop: int) -> Tabulated:
     """The law of the mean of a slice of n sorted cells. The last of them is the pivot."""
-    table, scores = law.table, rank_scores(stop, n, _PIVOTS)
+    table, scores = law.tabulated, rank_scores(stop, n, _PIVOTS)
     # The largest cell dropped from below sets a floor, which is a share of the pivot's quantile.
     floors, chances = special.roots_hermitenorm(5) if start else (np.zeros(1), np.ones(1))
     floors = special.ndtr(rank_scores(start, stop - 1, floors))[:, None] if start else floors[:, None]
@@ -35,9 +36,9 @@ def trimmed_level(law: Law, n: int, start: int, stop: int) -> Table:
     return _level(table, scores, (1 + sums) / (stop - start), weights)
 
 
-def censored_level(law: Law, n: int, factor: float) -> Table:
+def censored_level(law: Law, n: int, factor: float) -> Tabulated:
     """The law of the mean of those of n cells that are at most `factor` times the upper median, which is the pivot."""
-    table, below, above = law.table, n // 2, (n - 1) // 2
+    table, below, above = law.tabulated, n // 2, (n - 1) // 2
     scores = rank_scores(below + 1, n, _PIVOTS)[:, None]
     log_above = special.log_ndtr(-scores)
     log_censored = np.minimum(table.log_tail(table.log_quantile(scores) + np.log(factor)) - log_above, -1e-12)
@@ -53,23 +54,23 @@ def censored_level(law: Law, n: int, factor: float) -> Table:
     return _level(table, scores, (1 + sums) / (1 + below + counts[:, None]), weights)
 
 
-def _over_pivot(table: Table, scores: Array, pivot_scores: Array) -> Rule:
+def _over_pivot(table: Tabulated, scores: Floats, pivot_scores: Floats) -> Rule:
     """The rule for one cell over the pivot, from the cell's normal scores at _PLACES."""
     ratios = np.exp(table.log_quantile(scores) - table.log_quantile(pivot_scores)).reshape(-1, _PLACES.size)
     return _shorten(ratios, np.broadcast_to(_PLACE_WEIGHTS, ratios.shape))
 
 
-def _at_every_pivot(rule: Rule | Array) -> Array:
+def _at_every_pivot(rule: Rule | Floats) -> Floats:
     from scipy.interpolate import make_interp_spline
 
     return np.asarray(make_interp_spline(_PIVOTS[_FEW], rule, axis=1)(_PIVOTS).clip(0))
 
 
-def _level(table: Table, pivot_scores: Array, over_pivot: Array, weights: Array) -> Table:
+def _level(table: Tabulated, pivot_scores: Floats, over_pivot: Floats, weights: Floats) -> Tabulated:
     log_levels = table.log_quantile(pivot_scores.ravel()) + np.log(over_pivot.T)
     weights = weights.T * np.exp(-(_PIVOTS**2) / 2)
     matter = weights > 1e-22
-    return Table.of_points(log_levels[matter], weights[matter])
+    return Tabulated.of_points(log_levels[matter], weights[matter])
 
 
 def _times(rule: Rule, count: int) -> Rule:
@@ -85,7 +86,7 @@ def _add(first: Rule, second: Rule) -> Rule:
     return _shorten(values.reshape(len(values), -1), chances.reshape(len(values), -1))
 
 
-def _shorten(values: Array, chances: Array) -> Rule:
+def _shorten(values: Floats, chances: Floats) -> Rule:
     """The Gauss rule of a discrete law, by the methods of Lanczos and of Golub and Welsch."""
     jacobi = np.zeros((len(values), _RULE_SIZE + 1, _RULE_SIZE))
     previous, vector, norm = np.zeros_like(values), np.sqrt(chances), np.zeros(len(values))

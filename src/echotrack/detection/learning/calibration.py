@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from echotrack.aliases import Array, Integers
 from echotrack.detection.learning import echoes
 from echotrack.detection.learning.clutter import FEWEST_ALARMS, LearntClutter
 
@@ -52,6 +52,6 @@ def calibration(p_values: Any, clutter: object = None) -> Calibration:
     return Calibration(asked, observed, clear, cells, supported)
 
 
-def _count(p_value: NDArray[Any]) -> NDArray[np.intp]:
+def _count(p_value: Array) -> Integers:
     """The cells that have a p-value, then those below each of RATES."""
     return np.append(np.count_nonzero(p_value >= 0), np.searchsorted(np.sort(p_value[p_value < RATES[0]]), RATES))

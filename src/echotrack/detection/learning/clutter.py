@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
-from echotrack.detection.laws.law import Table
+from echotrack.detection.laws.law import Tabulated
 from echotrack.detection.learning.sample import spread_over
 from echotrack.detection.ratio import RatioLaw
 from echotrack.errors import InputError
@@ -44,11 +44,11 @@ class Region:
     def __post_init__(self) -> None:
         object.__setattr__(self, "ratio_db", tuple(map(float, self.ratio_db)))
         if len(self.ratio_db) != len(SCORES) or not all(np.diff(self.ratio_db) >= 0):
-            raise InputError(f"A region's ratio_db must be {len(SCORES)} rising numbers")
+            raise InputError(f"a region's ratio_db must be {len(SCORES)} rising numbers")
         if not (self.independent_cells >= 0 and self.echo_share <= 1):
-            raise InputError("A region's independent_cells must be a count, and its echo_share a share")
+            raise InputError("a region's independent_cells must be a count, and its echo_share a share")
         if not all(0 < value < math.inf for value in (self.mean, self.width, self.references, self.level_variance)):
-            raise InputError("A region's mean, width, references and level_variance must be positive")
+            raise InputError("a region's mean, width, references and level_variance must be positive")
 
     def ratio_law(self, n: int) -> RatioLaw:
         """The law of cell / level for a cell that has n reference cells."""
@@ -71,7 +71,7 @@ def _ratio_law(region: Region, n: int) -> RatioLaw:
     variance = np.maximum(slope**2 + actual - usual, 0.8 * slope**2) + 1e-12
     skew = max(actual**2 - usual**2, 0) / (region.width * variance)
     log_ratio += SCORES * (np.sqrt(variance) - slope) + skew * np.maximum(SCORES, 0) ** 2 / 6
-    return RatioLaw(Table.of_quantiles(log_ratio, SCORES), region.mean)
+    return RatioLaw(Tabulated.of_quantiles(log_ratio, SCORES), region.mean)
 
 
 @dataclass(frozen=True, eq=False)
@@ -168,4 +168,4 @@ class LearntClutter:
                 raise ValueError("its layout does not match its shape and regions")
             return cls((first, *others), np.repeat(labels.astype(np.uint8), lengths).reshape(shape), bool(given))
         except (KeyError, TypeError, ValueError, AttributeError, OverflowError) as error:
-            raise InputError(f"The saved clutter is damaged: {error}") from error
+            raise InputError(f"the saved clutter is damaged: {error}") from error

@@ -1,11 +1,11 @@
 """How far the clutter is correlated, and the window that suits it."""
 
 import math
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from echotrack.aliases import Array, Integers
 from echotrack.detection.learning.histogram import Histogram
 from echotrack.detection.learning.sample import Sample
 from echotrack.detection.window import Window
@@ -29,7 +29,7 @@ def choose_window(
     ndim = len(wrap)
     sizes = sample.power.shape[-ndim:]
     if math.prod(sizes) == 1 < sample.power.size:
-        raise InputError("The window slides along the last axis, which has one cell: transpose or flatten the input")
+        raise InputError("the window slides along the last axis, which has one cell: transpose or flatten the input")
     longest, fewest, lengths = SCALES[min(ndim, 3)]
     trains, guards = [], []
     for axis, size in enumerate(sizes):
@@ -43,7 +43,7 @@ def choose_window(
     return Window(tuple(trains), tuple(guards), wrap)
 
 
-def correlation_length(power: NDArray[Any], axis: int, longest: int) -> int:
+def correlation_length(power: Array, axis: int, longest: int) -> int:
     """The lag (cells) along `axis` at which the difference in decibels between cells stops growing."""
     if longest < 2 or power.size == 0:
         return 1
@@ -65,7 +65,7 @@ def correlation_length(power: NDArray[Any], axis: int, longest: int) -> int:
     return min(lag, longest)
 
 
-def scattered(size: int, count: int) -> NDArray[np.intp]:
+def scattered(size: int, count: int) -> Integers:
     """At most `count` indices below `size`, in order, that fall into step with no row length."""
     if size <= count:
         return np.arange(size)

@@ -1,12 +1,12 @@
 """Echoes that are not clutter: extended ones among it, and data that holds nothing else."""
 
 import math
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
+from echotrack.aliases import Array, Flags
 from echotrack.detection.learning.histogram import EDGES, Histogram
 
 BODY = 0.25  # the share of the cells above the start of the tail
@@ -18,7 +18,7 @@ LONGEST_ECHO = 24  # cells, on average, in data without a noise floor
 
 def extended(
     log_ratio: NDArray[np.float32], parts: list[Histogram], labels: NDArray[np.uint8] | int, margin: tuple[int, ...]
-) -> NDArray[np.bool_] | None:
+) -> Flags | None:
     """The `groups` of cells that are too bright for clutter. `parts[labels]` is the histogram of each cell's region."""
     limits = np.array([(_too_bright(part), part.exceeded_by(0.5) + SKIRT * part.width) for part in parts], np.float32)
     if np.isinf(limits[:, 0]).all():
@@ -26,7 +26,7 @@ def extended(
     return groups(log_ratio > limits[labels, 0], log_ratio > limits[labels, 1], margin)
 
 
-def groups(bright: NDArray[np.bool_], skirt: NDArray[np.bool_], margin: tuple[int, ...]) -> NDArray[np.bool_] | None:
+def groups(bright: Flags, skirt: Flags, margin: tuple[int, ...]) -> Flags | None:
     """Bright cells that their skirts join into groups, and all within `margin` of them along the last axes.
 
     None if there are no groups, or if most bright cells stand alone, as point targets and the spikes of clutter do.
@@ -56,7 +56,7 @@ def _too_bright(histogram: Histogram) -> float:
     return float(EDGES[tail][lift > np.minimum.accumulate(lift) + math.log(EXCESS)].min(initial=np.inf))
 
 
-def empty_level(power: NDArray[Any]) -> float | None:
+def empty_level(power: Array) -> float | None:
     """The power of an empty cell, if the radar has already thresholded the data. None if there is a noise floor."""
     lines = power.reshape(-1, power.shape[-1])
     lowest = np.fmin.reduce(lines, axis=None, initial=np.inf)

@@ -3,9 +3,9 @@
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import special
 
+from echotrack.aliases import Flags, Floats, Integers
 from echotrack.detection.learning import echoes
 from echotrack.detection.learning.clutter import DECIBELS, SCORES, LearntClutter, Region
 from echotrack.detection.learning.correlation import clumping, scattered
@@ -47,7 +47,7 @@ def learn_clutter(sample: Sample, window: Window, statistic: Statistic) -> Learn
     return LearntClutter(tuple(regions), sample.on_frame(with_margins(labels, caution, window), caution))
 
 
-def _region(ratios: Ratios, histogram: Histogram, inside: NDArray[np.bool_] | bool, cells: int, clump: float) -> Region:
+def _region(ratios: Ratios, histogram: Histogram, inside: Flags | bool, cells: int, clump: float) -> Region:
     """The law of the cells `inside`. They were `cells` with the echoes, and `histogram` is what is left."""
     shape, size = ratios.power.shape, ratios.window.size
     some = np.unravel_index(scattered(ratios.power.size, 2**13), shape)
@@ -70,7 +70,7 @@ def _region(ratios: Ratios, histogram: Histogram, inside: NDArray[np.bool_] | bo
     )
 
 
-def _level_variance(ratios: Ratios, cells: tuple[NDArray[np.intp], ...], references: float, expected: float) -> float:
+def _level_variance(ratios: Ratios, cells: tuple[Integers, ...], references: float, expected: float) -> float:
     """The variance of ln level times its number of cells, from windows side by side. `expected` is that of a mean."""
     beside = cells[-1] + 2 * ratios.window.reach[-1] + 1
     inside = beside < ratios.power.shape[-1]
@@ -84,7 +84,7 @@ def _level_variance(ratios: Ratios, cells: tuple[NDArray[np.intp], ...], referen
     return float(np.clip(variance * references, expected / 2, 8 * expected))
 
 
-def _quantiles(histogram: Histogram, tail: Tail, zeros: float) -> NDArray[np.float64]:
+def _quantiles(histogram: Histogram, tail: Tail, zeros: float) -> Floats:
     """The log ratios at SCORES: as counted in the body, and as fitted in the tail."""
     shares = np.minimum(special.ndtr(-SCORES) / (1 - zeros), 0.9995)
     if histogram.cells >= FEWEST_CELLS:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from echotrack.aliases import Integers
 from echotrack.compiled import kernel
 
 LOWEST, STEP, BINS = -16.0, 0.01, 4400
@@ -16,7 +17,7 @@ NOISE_QUARTILES = float(np.log(np.log(4) / np.log(4 / 3)))  # how far apart they
 class Histogram:
     """Counts of log ratios between EDGES. The first and last bins take what lies beyond."""
 
-    def __init__(self, counts: NDArray[np.int64]) -> None:
+    def __init__(self, counts: Integers) -> None:
         self.counts, self.cells = counts, int(counts.sum())
         self.survival = 1 - np.append(0, counts.cumsum()) / max(self.cells, 1)
 
@@ -43,7 +44,7 @@ def histograms(log_ratio: NDArray[np.float32], labels: NDArray[np.uint8] | None 
 
 
 @kernel
-def _count(log_ratio: NDArray[np.float32], labels: NDArray[np.uint8], counts: NDArray[np.int64]) -> None:
+def _count(log_ratio: NDArray[np.float32], labels: NDArray[np.uint8], counts: Integers) -> None:
     for row in log_ratio:
         for i in range(row.size):
             if row[i] > -np.inf:

@@ -1,10 +1,9 @@
 """The ratio of each cell of a sample to the level of its window."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
+from echotrack.aliases import Array
 from echotrack.detection import sliding
 from echotrack.detection.learning import echoes
 from echotrack.detection.learning.correlation import scattered
@@ -20,7 +19,7 @@ BLUR = 0.36  # of a step: the deviation that smooths the teeth away
 class Ratios:
     """`log_ratio` is ln(cell / level), shaped like `power`, and is not finite where either is missing or zero."""
 
-    def __init__(self, power: NDArray[Any], window: Window, statistic: Statistic) -> None:
+    def __init__(self, power: Array, window: Window, statistic: Statistic) -> None:
         self.power, self.window, self.statistic = power, window, statistic
         self.level, self.references = sliding.level(power, window, statistic, skip_zeros=True)
         with np.errstate(all="ignore"):
@@ -44,7 +43,7 @@ class Ratios:
         return ratios
 
 
-def _dither(log_ratio: NDArray[np.float32], power: NDArray[Any], references: int) -> None:
+def _dither(log_ratio: NDArray[np.float32], power: Array, references: int) -> None:
     """Spread coarsely quantised cells over their steps, or the teeth of the histogram would pass for targets."""
     cells = power.flat[scattered(power.size, 2**12)]
     cells = np.log(cells[(cells > 0) & (cells < np.inf)])

@@ -2,12 +2,12 @@
 
 import math
 import sys
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
+from echotrack.aliases import Array, Flags, Floats, Integers
 from echotrack.detection.learning.correlation import HIGH, scattered
 from echotrack.detection.learning.histogram import Histogram
 from echotrack.detection.learning.ratios import Ratios
@@ -49,7 +49,7 @@ def find_regions(ratios: Ratios, clean: Ratios, clump: float) -> NDArray[np.uint
     return labels if labels.min() < labels.max() else None
 
 
-def with_margins(labels: NDArray[np.uint8], caution: NDArray[np.float64], window: Window) -> NDArray[np.uint8]:
+def with_margins(labels: NDArray[np.uint8], caution: Floats, window: Window) -> NDArray[np.uint8]:
     """Rectangles cut corners off a curved coast, so wide regions grow a little into less cautious neighbours."""
     if (labels == labels[0]).all() or (labels == labels[:, :1]).all():
         return labels
@@ -59,7 +59,7 @@ def with_margins(labels: NDArray[np.uint8], caution: NDArray[np.float64], window
     return np.asarray(by_caution[np.maximum(rank, grown)])
 
 
-def _extent(window: Window) -> NDArray[np.intp]:
+def _extent(window: Window) -> Integers:
     """The rows and columns of the window. A part that is smaller than that along an axis is narrow."""
     return np.array([2 * half + 1 for half in (LONG_ROWS // 2, *window.reach)[-2:]])
 
@@ -103,7 +103,7 @@ def _is_clutter(part: Part, ratios: Ratios, clean: Ratios, long: tuple[int, ...]
     return even or int(np.isfinite(clean.log_ratio[..., *part.runs]).sum()) > (1 - CROWDED) * part.histogram.cells
 
 
-def _contrast(lines: NDArray[Any], run: slice, side: int, rank: float) -> float:
+def _contrast(lines: Array, run: slice, side: int, rank: float) -> float:
     """How much brighter a run of the last axis is than the brighter of its sides, at a quantile of each."""
 
     def typical(start: int, stop: int) -> float:
@@ -117,7 +117,7 @@ def _contrast(lines: NDArray[Any], run: slice, side: int, rank: float) -> float:
     return typical(run.start, run.stop) / max(before, typical(run.stop, run.stop + side))
 
 
-def _is_even(marked: NDArray[np.bool_], axis: int, lag: int) -> bool:
+def _is_even(marked: Flags, axis: int, lag: int) -> bool:
     """Whether a marked cell says little about the one `lag` further along `axis`."""
     line = np.moveaxis(marked, axis, 0)
     share, pairs = int(np.count_nonzero(marked)) / marked.size, line[lag:] & line[:-lag]

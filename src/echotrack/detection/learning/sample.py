@@ -9,19 +9,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from echotrack.aliases import Array
 from echotrack.errors import InputError
 
 SAMPLE_CELLS = 2**21
 WHOLE_FRAME_CELLS = 2**23  # A larger frame is never held in memory, and is sampled in blocks.
 BLOCKS = 16
-MAX_GIVEN_REGIONS = 254
+MOST_GIVEN_REGIONS = 254
 
 
 @dataclass(frozen=True)
 class Sample:
     """Cells to learn from. A frame is the axes of the window, and the rows too if the window has only one."""
 
-    power: NDArray[np.floating[Any]]
+    power: Array
     """(frames, *frame), with NaN where frames of unequal size were padded."""
     frame_shape: tuple[int, ...] | None
     """The shape of the input's frames, or None if the cells have lost their places in it."""
@@ -32,7 +33,7 @@ class Sample:
     labels: NDArray[np.uint8] | None = None
     """The user's region of each cell of `power`."""
 
-    def on_frame(self, labels: NDArray[np.uint8], rank: NDArray[Any]) -> NDArray[np.uint8]:
+    def on_frame(self, labels: NDArray[np.uint8], rank: Array) -> NDArray[np.uint8]:
         """Labels for the last two axes of `power`, made to broadcast against the input's frames.
 
         A row that was not sampled takes, of the labels on either side of it, the one of higher `rank`.
@@ -46,14 +47,14 @@ class Sample:
         return np.where(rank[before] > rank[after], before, after)
 
 
-def take_sample(frames: Any, ndim: int, to_power: Callable[[Any], NDArray[Any]], regions: Any = None) -> Sample:
+def take_sample(frames: Any, ndim: int, to_power: Callable[[Any], Array], regions: Any = None) -> Sample:
     """About two million cells, spread evenly over one array (lazy or not) or a list of them.
 
     `ndim` is the number of axes of the window, and `to_power` turns a piece of the input into linear power.
     """
     arrays = list(frames) if isinstance(frames, list | tuple) else [frames]
     if not arrays:
-        raise InputError("There are no frames to learn from")
+        raise InputError("there are no frames to learn from")
     total = sum(math.prod(array.shape) for array in arrays)
     arrays = arrays[:: _step(total, SAMPLE_CELLS)]
     plans = [(array, *_plan(array.shape, ndim, SAMPLE_CELLS // len(arrays))) for array in arrays]
@@ -76,7 +77,7 @@ def spread_over(regions: NDArray[np.uint8], shape: tuple[int, ...]) -> NDArray[n
     try:
         return np.broadcast_to(regions, shape)
     except ValueError:
-        raise InputError(f"The regions have the shape {regions.shape}, which does not fit the data's {shape}") from None
+        raise InputError(f"the regions have the shape {regions.shape}, which does not fit the data's {shape}") from None
 
 
 def _numbered(regions: Any) -> NDArray[np.uint8]:
@@ -84,8 +85,8 @@ def _numbered(regions: Any) -> NDArray[np.uint8]:
     if regions.dtype.kind not in "biuU":
         raise InputError(f"regions must hold whole numbers or names, one label a cell, not {regions.dtype} values")
     names, numbers = np.unique(regions, return_inverse=True)
-    if len(names) > MAX_GIVEN_REGIONS:
-        raise InputError(f"regions has {len(names):,} labels, and the limit is {MAX_GIVEN_REGIONS}")
+    if len(names) > MOST_GIVEN_REGIONS:
+        raise InputError(f"regions has {len(names):,} labels, and the limit is {MOST_GIVEN_REGIONS}")
     return (numbers + 1).reshape(regions.shape).astype(np.uint8)
 
 
@@ -96,7 +97,7 @@ def _step(cells: int, budget: int) -> int:
 def _plan(shape: tuple[int, ...], ndim: int, budget: int) -> tuple[list[tuple[slice, ...]], bool]:
     """The indices to read, and whether they keep the window's axes whole."""
     if len(shape) < ndim:
-        raise InputError(f"The window spans {ndim} axes, and the array's shape is {shape}")
+        raise InputError(f"the window spans {ndim} axes, and the array's shape is {shape}")
     cells, batch = math.prod(shape), []
     for length in shape[:-ndim]:
         batch.append(slice(None, None, _step(cells, budget)))
@@ -116,7 +117,7 @@ def _plan(shape: tuple[int, ...], ndim: int, budget: int) -> tuple[list[tuple[sl
     return [(*batch, *block) for block in product(*(runs[axis] for axis in range(-ndim, 0)))], False
 
 
-def _stack(pieces: list[NDArray[Any]], axes: int, padding: float) -> NDArray[Any]:
+def _stack(pieces: list[Array], axes: int, padding: float) -> Array:
     """All the frames of all the pieces along one axis."""
     pieces = [np.atleast_2d(piece) for piece in pieces]
     pieces = [piece.reshape(math.prod(piece.shape[:-axes]), *piece.shape[-axes:]) for piece in pieces]

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from echotrack.aliases import Integers
 from echotrack.compiled import kernel
 from echotrack.detection.learning.histogram import Histogram, histograms
 
@@ -72,7 +73,7 @@ def _cut(frames: NDArray[np.float32], part: Part, clump: float, long: tuple[int,
     return [(rows, slice(*run)) if axis else (slice(*run), columns) for run in pairwise(ends)]
 
 
-def _unevenness(totals: NDArray[np.int64]) -> float:
+def _unevenness(totals: Integers) -> float:
     """How much neighbouring chunks usually differ, over chance. Clutter that varies on every scale has no regions."""
     chunks = np.diff(totals[np.unique(np.arange(CHUNKS + 1) * (len(totals) - 1) // CHUNKS)], axis=0)
     return median(_chi_square(first, first + second) for first, second in pairwise(chunks)) / MEDIAN_CHI_SQUARE
@@ -97,7 +98,7 @@ def _tally(
 
 
 @kernel
-def _oddest_strip(totals: NDArray[np.int64], fewest: float, shortest: int) -> tuple[float, int, int]:
+def _oddest_strip(totals: Integers, fewest: float, shortest: int) -> tuple[float, int, int]:
     """The chi-square, start and stop of the run that differs most from the rest, from a running tally."""
     size, cells, inside = len(totals) - 1, totals[-1, 0], np.empty(4, np.int64)
     best, length = (0.0, 0, 0), shortest
@@ -117,7 +118,7 @@ def _oddest_strip(totals: NDArray[np.int64], fewest: float, shortest: int) -> tu
 
 
 @kernel
-def _chi_square(some: NDArray[np.int64], whole: NDArray[np.int64]) -> float:
+def _chi_square(some: Integers, whole: Integers) -> float:
     """Of some of the cells against the others, from their tallies."""
     share, score = (some[0] + 0.5) / (whole[0] + 1), 0.0
     for kind in range(4):

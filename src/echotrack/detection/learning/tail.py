@@ -10,12 +10,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import optimize, special
 
+from echotrack.aliases import Floats
 from echotrack.detection.learning.histogram import Histogram
-
-Array = NDArray[np.float64]
 
 BIN_EDGES = 2.5 * np.expm1(0.05 * np.arange(60))  # in widths above the median
 
@@ -54,13 +52,13 @@ class Tail(NamedTuple):
 
     median: float
     width: float
-    parameters: Array
-    covariance: Array
+    parameters: Floats
+    covariance: Floats
     target_share: float
-    spikes: Array  # the share of the cells on each rung
-    rungs: Array  # log ratios
+    spikes: Floats  # the share of the cells on each rung
+    rungs: Floats  # log ratios
 
-    def predictive(self, scores: Array) -> Array:
+    def predictive(self, scores: Floats) -> Floats:
         """The log ratios of the clutter at these rising normal scores."""
         smooth = np.maximum.accumulate(self._smooth(scores))
         if not self.spikes.any():
@@ -70,7 +68,7 @@ class Tail(NamedTuple):
         above += _beyond(1, grid[:, None] - self.rungs) @ self.spikes
         return np.interp(scores, -special.ndtri(above.clip(1e-300, 0.5)), grid)
 
-    def _smooth(self, scores: Array) -> Array:
+    def _smooth(self, scores: Floats) -> Floats:
         """The same without the spikes, each raised by the doubt about it."""
         eased = scores - EASING * np.maximum(scores - EASED_FROM, 0)
         nudged = _quantile(special.log_ndtr(-eased), self.parameters + NUDGES)
@@ -100,7 +98,7 @@ def fit_tail(histogram: Histogram, clumping: float, references: float) -> Tail:
         noise=_noise(width, references / clumping),
     )
 
-    def exceeded_by(share: float, parameters: Array) -> float:
+    def exceeded_by(share: float, parameters: Floats) -> float:
         return float(median + width * _quantile(np.log([share]), parameters)[0])
 
     best, spikes, rungs = evidence.fit(evidence.noise, np.zeros((len(edges), 0))), np.zeros(0), np.zeros(0)
@@ -125,12 +123,12 @@ def fit_tail(histogram: Histogram, clumping: float, references: float) -> Tail:
     return Tail(median, width, best.parameters, evidence.covariance(best), target_share, spikes, rungs)
 
 
-def _beyond(shape: float, log_ratio: Array) -> Array:
+def _beyond(shape: float, log_ratio: Floats) -> Floats:
     """The chance that a gamma law of this shape exceeds its mean by the log ratio."""
     return np.asarray(special.gammaincc(shape, shape * np.exp(np.minimum(log_ratio, 50))))
 
 
-def _spikes(shares: Array, heights: Array) -> Array:
+def _spikes(shares: Floats, heights: Floats) -> Floats:
     """Those of the shares of the cells, at these log ratios over the threshold, that are clutter."""
     if not shares.any():
         return shares
@@ -140,24 +138,24 @@ def _spikes(shares: Array, heights: Array) -> Array:
     return np.where(usual & (shares[usual].sum() > COMMON * strength**2), shares, 0)
 
 
-def _noise(width: float, references: float) -> Array:
+def _noise(width: float, references: float) -> Floats:
     """The parameters of noise with as many looks as give this width. With very many it is log-normal."""
     single = min(width, 1 / width)
     plateau = 0.135 * 0.04 ** min(width, 1) + 1 / (references + 2)
     return np.array([np.log(0.5), np.log(0.69), np.log(0.66 + 0.31 * single), special.logit(plateau)])
 
 
-def _unpack(parameters: Array) -> tuple[Array, Array, Array, Array]:
+def _unpack(parameters: Floats) -> tuple[Floats, Floats, Floats, Floats]:
     log_share, log_a, log_c, logit = parameters.T[..., None]
     return log_share, np.exp(log_a), np.exp(log_c), special.expit(logit)
 
 
-def _survival(z: Array, parameters: Array) -> Array:
+def _survival(z: Floats, parameters: Floats) -> Floats:
     log_share, a, c, xi = _unpack(parameters)
     return np.asarray(np.exp(log_share - a / (c * xi) * np.logaddexp(np.log1p(-xi), np.log(xi) + c * z)))
 
 
-def _quantile(log_p: Array, parameters: Array) -> Array:
+def _quantile(log_p: Floats, parameters: Floats) -> Floats:
     log_share, a, c, xi = _unpack(parameters)
     growth = np.maximum(log_share - log_p, 0) * c * xi / a
     return np.asarray((growth + np.log1p((xi - 1) * np.exp(-growth)) - np.log(xi)) / c)
@@ -165,22 +163,22 @@ def _quantile(log_p: Array, parameters: Array) -> Array:
 
 class _Fit(NamedTuple):
     cost: float
-    parameters: Array
-    humps: Array  # (bins, rungs): where the targets of each rung fall
-    targets: Array  # on each rung
+    parameters: Floats
+    humps: Floats  # (bins, rungs): where the targets of each rung fall
+    targets: Floats  # on each rung
 
 
 @dataclass(frozen=True)
 class _Evidence:
     """Independent cells in the bins that start at `z`. No law is exact, so a count may be off by `tolerance`."""
 
-    z: Array
-    counts: Array
+    z: Floats
+    counts: Floats
     cells: float
-    tolerance: Array
-    noise: Array
+    tolerance: Floats
+    noise: Floats
 
-    def fit(self, parameters: Array, humps: Array) -> _Fit:
+    def fit(self, parameters: Floats, humps: Floats) -> _Fit:
         """The most probable clutter and targets, by Gauss-Newton steps."""
         fit = self._score(parameters, humps, np.zeros(humps.shape[1]))
         if humps.size:
@@ -204,34 +202,34 @@ class _Evidence:
                 break
         return fit
 
-    def covariance(self, fit: _Fit) -> Array:
+    def covariance(self, fit: _Fit) -> Floats:
         occupied = fit.targets > 0.5
         design = self._linearise(fit)[0][:, np.r_[[True] * 4, occupied]]
         precision = design.T @ design + np.diag(np.r_[np.zeros(4), (fit.targets[occupied] + 1) ** -2])
         return np.asarray(np.linalg.inv(precision)[:4, :4])
 
-    def _clutter(self, parameters: Array) -> Array:
+    def _clutter(self, parameters: Floats) -> Floats:
         """The expected counts. The small constant stands for stray cells of any size."""
         counts = _survival(self.z, parameters) * self.cells
         counts[..., :-1] -= counts[..., 1:].copy()
         return counts + 1e-4
 
-    def _weights(self, expected: Array) -> Array:
+    def _weights(self, expected: Floats) -> Floats:
         return np.asarray((expected + (self.tolerance * expected) ** 2) ** -0.5)
 
-    def _prior(self, parameters: Array) -> tuple[float, Array]:
+    def _prior(self, parameters: Floats) -> tuple[float, Floats]:
         """The deviance of the prior, and the scales of its part that rules here."""
         squares = (parameters - self.noise) ** 2
         peak, base = squares @ PEAK**-2, squares @ BASE**-2 + BASE_PENALTY
         return (peak, PEAK) if peak < base else (base, BASE)
 
-    def _score(self, parameters: Array, humps: Array, targets: Array) -> _Fit:
+    def _score(self, parameters: Floats, humps: Floats, targets: Floats) -> _Fit:
         expected, counts, shape = self._clutter(parameters) + humps @ targets, self.counts, self.tolerance**-2
         # The deviance of negative binomial counts.
         misfit = special.rel_entr(counts, expected) - special.rel_entr(counts + shape, expected + shape)
         return _Fit(2 * misfit.sum() + self._prior(parameters)[0], parameters, humps, targets)
 
-    def _linearise(self, fit: _Fit) -> tuple[Array, Array]:
+    def _linearise(self, fit: _Fit) -> tuple[Floats, Floats]:
         """The least-squares problem in the parameters' move and the targets: a row a bin, and four for the prior."""
         nudged, scales = self._clutter(fit.parameters + NUDGES), self._prior(fit.parameters)[1]
         weights = self._weights(nudged[0] + fit.humps @ fit.targets)
@@ -240,5 +238,5 @@ class _Evidence:
         return design, np.concatenate([(self.counts - nudged[0]) * weights, (self.noise - fit.parameters) / scales])
 
 
-def _non_negative(design: Array, misfit: Array) -> Array:
+def _non_negative(design: Floats, misfit: Floats) -> Floats:
     return np.asarray(optimize.nnls(design, misfit, maxiter=100 * design.shape[1])[0])

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
-from echotrack.detection.power import Array
+from echotrack.aliases import Array
 from echotrack.detection.sliding import kernels
 from echotrack.detection.sliding.tiles import Layout, scratch
 from echotrack.detection.window import Box

@@ -5,27 +5,28 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import DTypeLike
 
 from echotrack import threads
-from echotrack.detection.power import Array, precision, threshold_on_scale
+from echotrack.aliases import Array, Floats, Integers
 from echotrack.detection.sliding import tiles
 from echotrack.detection.sliding.patch import Patch
 from echotrack.detection.sliding.rules import Rule
 from echotrack.detection.sliding.tiles import Margins, Slices, Tile
 from echotrack.detection.statistics import Mean, Statistic
+from echotrack.detection.values import precision, threshold_on_scale
 from echotrack.detection.window import Window
 
 
 class Found(NamedTuple):
     """The hits alone, in the array's order. `level` is the estimated mean power of the clutter, and all are powers."""
 
-    cells: tuple[NDArray[np.intp], ...]
+    cells: tuple[Integers, ...]
     """Their indices along each axis, as from `numpy.nonzero`."""
-    power: NDArray[np.float64]
-    threshold: NDArray[np.float64]
-    level: NDArray[np.float64]
-    log_p: NDArray[np.float64]
+    power: Floats
+    threshold: Floats
+    level: Floats
+    log_p: Floats
 
     def moved(self, part: Slices) -> "Found":
         """The hits of a part of an array, as hits of the whole."""

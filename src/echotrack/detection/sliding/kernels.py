@@ -9,8 +9,8 @@ import numpy as np
 from numba.np.unsafe.ndarray import to_fixed_tuple
 from numpy import uint64 as unsigned
 
+from echotrack.aliases import Array
 from echotrack.compiled import kernel
-from echotrack.detection.power import Array
 from echotrack.detection.sliding.programs import LANES, SUM_BLOCK
 
 _GROUP = 8

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from numpy import uint64 as unsigned
 
+from echotrack.aliases import Array
 from echotrack.compiled import kernel
-from echotrack.detection.power import Array
 
 _FRACTION_BITS, _BIAS = 52, 1023
 _ROOT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))

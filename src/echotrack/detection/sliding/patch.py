@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from echotrack.detection.power import NEGATIVE, Array, precision, write_power
+from echotrack.aliases import Array
 from echotrack.detection.sliding import kernels, logarithms, programs
 from echotrack.detection.sliding.cases import Case, Cases, complete_cases
 from echotrack.detection.sliding.tiles import Tile, part_of, scratch
@@ -19,7 +19,9 @@ from echotrack.detection.statistics import (
     OrderStatistic,
     Statistic,
 )
+from echotrack.detection.values import NEGATIVE, precision
 from echotrack.errors import InputError
+from echotrack.power import write_power
 
 GATHERED_CELLS = 2**15
 

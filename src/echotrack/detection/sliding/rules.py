@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from echotrack.aliases import Array
 from echotrack.detection.bayes.per_window import WindowTest
-from echotrack.detection.power import Array
 from echotrack.detection.ratio import RatioLaw
 from echotrack.detection.sliding import kernels
 from echotrack.detection.sliding.cases import Case

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from echotrack.detection.power import Array
+from echotrack.aliases import Array
 from echotrack.detection.sliding import kernels, programs
 from echotrack.detection.window import Box, Window
 

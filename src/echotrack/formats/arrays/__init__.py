@@ -5,13 +5,11 @@ from typing import Any
 
 import xarray as xr
 
-from echotrack.errors import InputError
+from echotrack.errors import InputError, damaged, naming
 from echotrack.formats.arrays import numpy_files
 from echotrack.formats.arrays.assembly import Assembly
 from echotrack.formats.arrays.contents import Contents
 from echotrack.formats.arrays.variables import Variable
-from echotrack.formats.described import damaged
-from echotrack.formats.table import naming
 from echotrack.options import FrameOptions
 from echotrack.radar.recording import Recording
 
@@ -48,7 +46,7 @@ def _in_file(path: Path) -> dict[str, Variable]:
 
         return netcdf3.variables(path)
     raise InputError(
-        f"it is not a NumPy, MATLAB, HDF5 or NetCDF file, whatever its name: it starts with {start[:16]!r}."
+        f"it is not a NumPy, MATLAB, HDF5 or NetCDF file, whatever its name: it starts with {start[:16]!r}"
     )
 
 

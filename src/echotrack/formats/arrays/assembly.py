@@ -3,16 +3,14 @@
 from dataclasses import dataclass, replace
 from math import prod
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from echotrack.aliases import Array, Floats, Integers
 from echotrack.errors import InputError
 from echotrack.formats.arrays.contents import Contents
 from echotrack.formats.arrays.layout import ANTENNA_AXES, AXES, EXAMPLES, Layout
 from echotrack.formats.described import described, platform
-from echotrack.geometry import Floats
 from echotrack.options import FrameOptions
 from echotrack.radar.axes import Axis
 from echotrack.radar.chirps import ChirpRecording, Signal
@@ -59,7 +57,7 @@ class Assembly:
         elif axes == ("y", "x"):
             recording = self._pictures()
         else:
-            raise InputError(f"frames cannot be made from the axes {','.join(self.layout.spelt)}. Use {EXAMPLES}.")
+            raise InputError(f"frames cannot be made from the axes {','.join(self.layout.spelt)}. Use {EXAMPLES}")
         if not (self.options.axes or self.contents.data.dims):
             recording.notes.append("The array's one axis is taken to be range. If it is not, give --axes.")
         sizes = " × ".join(f"{axis} {self.layout.sizes[axis]}" for axis in self.layout.spelt)
@@ -74,7 +72,7 @@ class Assembly:
         if options.transmitters and options.transmitters > 1 and "rx" in self.sizes and "tx" not in self.sizes:
             # Then the chirps are in the order that they were sent, so each loop of them is one virtual array.
             if chirps % options.transmitters:
-                raise InputError(f"{chirps} chirps cannot come from {options.transmitters} --transmitters in turn.")
+                raise InputError(f"{chirps} chirps cannot come from {options.transmitters} --transmitters in turn")
             chirps, antennas = chirps // options.transmitters, antennas * options.transmitters
         ranges = self._listed("range") if last == "range" and not self.given.range_step else None
         return ChirpRecording(self._stack((chirps, antennas, self.sizes[last])), options, signal, ranges=ranges)
@@ -135,7 +133,7 @@ class Assembly:
         ]
         return self.contents.coordinate(axis, names, *shapes)
 
-    def _stack(self, shape: tuple[int, ...], rows: NDArray[np.intp] | None = None) -> Stack:
+    def _stack(self, shape: tuple[int, ...], rows: Integers | None = None) -> Stack:
         count, frames = self.layout.frames, self.layout.reader(shape, rows)
         part = frames.part if "x" in self.sizes else None
         stack = Stack(frames, count, shape, self.layout.data.dtype, files=self.files, read_part=part)
@@ -154,7 +152,7 @@ class _SpokeTable:
 
     azimuth: Floats | None
     time: Floats | None
-    valid: NDArray[Any] | None
+    valid: Array | None
 
     def __call__(self, index: int) -> Spokes:
         azimuth, time, valid = (

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from echotrack.aliases import Floats
 from echotrack.errors import InputError
+from echotrack.formats.arrays.coordinates import standard
 from echotrack.formats.arrays.layout import AXES
-from echotrack.formats.arrays.units import standard
 from echotrack.formats.arrays.variables import Variable
 from echotrack.formats.described import SETTINGS
-from echotrack.geometry import Floats
 
 _DATA_NAMES = ("samples", "frames", "power")
 _LARGEST_SETTING = 4096  # values
@@ -29,8 +29,11 @@ class Contents:
         self._variables = variables
         self.name = self._choose(wanted)
         self.data = variables[self.name]
+        self._paths: dict[str, list[PurePosixPath]] = {}
+        for path in map(PurePosixPath, variables.keys() - {self.name}):
+            self._paths.setdefault(path.name.lower(), []).append(path)
         if self.data.dtype.kind not in "iufc":
-            raise InputError(f"{self.name} holds {self.data.dtype.name}, not numbers.")
+            raise InputError(f"{self.name} holds {self.data.dtype.name}, not numbers")
 
     def __str__(self) -> str:
         largest = sorted(self._variables.items(), key=lambda item: -item[1].size)[:12]
@@ -55,9 +58,8 @@ class Contents:
     def find(self, names: Iterable[str]) -> Variable | None:
         """The first variable with one of these names, in any letter case. One in the data's own group is preferred."""
         group = PurePosixPath(self.name).parent
-        others = [PurePosixPath(path) for path in self._variables if path != self.name]
         for name in names:
-            named = [path for path in others if path.name.lower() == name.lower()]
+            named = self._paths.get(name.lower(), [])
             named = [path for path in named if path.parent == group] or named
             if len(named) == 1:
                 return self._variables[str(named[0])]
@@ -71,7 +73,7 @@ class Contents:
                 if shape is not None:
                     return standard(axis, name, variable.values(), _unit(variable)).reshape(shape)
                 if variable.size > 1:
-                    raise InputError(f"{name} ({variable}) does not fit {self.name} ({self.data}). Check --axes.")
+                    raise InputError(f"{name} ({variable}) does not fit {self.name} ({self.data}). Check --axes")
         return None
 
     def _choose(self, wanted: str | None) -> str:
@@ -88,7 +90,7 @@ class Contents:
             names = names or [name for name, item in arrays.items() if item.size * 4 >= largest]
         if len(names) != 1:
             problem = "it is not clear which array to read" if wanted is None else f"there is no {wanted!r} in it"
-            raise InputError(f"{problem}. It holds {self}. Name one with --variable.")
+            raise InputError(f"{problem}. It holds {self}. Name one with --variable")
         return names[0]
 
 

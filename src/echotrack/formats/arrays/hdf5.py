@@ -7,8 +7,8 @@ from typing import Any
 
 import h5py
 import numpy as np
-from numpy.typing import NDArray
 
+from echotrack.aliases import Array
 from echotrack.formats.arrays.variables import Key, Variable, check_load, unpacked
 
 _CONVENTIONS = ("_FillValue", "missing_value", "scale_factor", "add_offset")
@@ -60,13 +60,13 @@ class _Dataset:
     conventions: dict[str, Any]
     from_matlab: bool  # Then its axes are stored in reverse.
 
-    def __call__(self, key: Key) -> NDArray[Any]:
+    def __call__(self, key: Key) -> Array:
         with h5py.File(self.path, "r") as file:
             dataset = file[self.name]
             check_load(prod(dataset.chunks or ()) * dataset.dtype.itemsize)
             return self.converted(np.asarray(dataset[key[::-1]]).T if self.from_matlab else np.asarray(dataset[key]))
 
-    def converted(self, values: NDArray[Any]) -> NDArray[Any]:
+    def converted(self, values: Array) -> Array:
         if len(values.dtype.names or ()) == 2:  # HDF5 long had no complex type, so files hold pairs.
             real, imaginary = values.dtype.names or ()
             return np.asarray(values[real] + np.complex64(1j) * values[imaginary])

@@ -44,7 +44,7 @@ def _elements(data: memoryview, order: str) -> Iterator[tuple[int, memoryview]]:
             kind, length = kind & 0xFFFF, 0
         if place + 8 + length > len(data):
             raise InputError(
-                f"it is cut off or damaged: {length:,} bytes should follow, and {len(data) - place - 8:,} do."
+                f"it is cut off or damaged: {length:,} bytes should follow, and {len(data) - place - 8:,} do"
             )
         yield kind, data[place + 8 : place + 8 + length]
         place += 8 + length + (0 if kind == _COMPRESSED else -length % 8)
@@ -62,7 +62,7 @@ def _check_matrix(data: memoryview, order: str) -> None:
         if kind == _MATRIX and is_container:
             _check_matrix(content, order)
         elif kind not in _NUMBERS or not (is_container or len(parts) == needed):
-            raise InputError("it is damaged: a variable is not laid out as MATLAB writes them.")
+            raise InputError("it is damaged: a variable is not laid out as MATLAB writes them")
 
 
 def _flatten(prefix: str, fields: dict[str, Any]) -> Iterator[tuple[str, Variable]]:

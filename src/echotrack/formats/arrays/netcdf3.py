@@ -2,12 +2,11 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import xarray as xr
-from numpy.typing import NDArray
 
+from echotrack.aliases import Array
 from echotrack.formats.arrays.variables import Key, Variable
 
 
@@ -29,6 +28,6 @@ class _Array:
     path: Path
     name: str
 
-    def __call__(self, key: Key) -> NDArray[Any]:
+    def __call__(self, key: Key) -> Array:
         with _open(self.path) as dataset:
             return np.array(dataset.variables[self.name][key])

@@ -11,8 +11,8 @@ from typing import IO, Any, Literal
 
 import numpy as np
 from numpy.lib import format as npy
-from numpy.typing import NDArray
 
+from echotrack.aliases import Array
 from echotrack.errors import InputError
 from echotrack.formats.arrays.variables import Key, Variable, check_load
 
@@ -24,7 +24,7 @@ def npy_variables(path: Path) -> dict[str, Variable]:
     with path.open("rb") as file:
         shape, order, dtype = _header(file, path.stat().st_size)
         if dtype.hasobject:
-            raise InputError("it holds pickled Python objects, which are never loaded. Save a plain array.")
+            raise InputError("it holds pickled Python objects, which are never loaded. Save a plain array")
         return {path.stem: Variable(shape, dtype, _Mapped(path, file.tell(), shape, order, dtype))}
 
 
@@ -53,7 +53,7 @@ def _header(file: IO[bytes], size: int) -> tuple[tuple[int, ...], Literal["C", "
     shape, fortran, dtype = read(file)
     needed, held = prod(shape) * dtype.itemsize, size - file.tell()
     if min(shape, default=0) < 0 or (held < needed and not dtype.hasobject):
-        raise InputError(f"it is cut off: an array shaped {shape} needs {needed:,} bytes, and there are {held:,}.")
+        raise InputError(f"it is cut off: an array shaped {shape} needs {needed:,} bytes, and there are {held:,}")
     return shape, "F" if fortran else "C", dtype
 
 
@@ -67,7 +67,7 @@ class _Mapped:
     order: Literal["C", "F"]
     dtype: np.dtype[Any]
 
-    def __call__(self, key: Key) -> NDArray[Any]:
+    def __call__(self, key: Key) -> Array:
         with self.path.open("rb") as file:
             mapped = partial(np.memmap, file, self.dtype, "r", self.offset, self.shape, self.order)
             part = mapped()[key]
@@ -90,9 +90,9 @@ class _Compressed:
 
     path: Path
     member: zipfile.ZipInfo
-    values: NDArray[Any] | None = None
+    values: Array | None = None
 
-    def __call__(self, key: Key) -> NDArray[Any]:
+    def __call__(self, key: Key) -> Array:
         with _unpacking:
             if self.values is None:
                 check_load(self.member.file_size)

@@ -6,8 +6,8 @@ from math import prod
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
+from echotrack.aliases import Array
 from echotrack.errors import InputError
 
 Key = tuple[slice, ...]
@@ -27,7 +27,7 @@ class Variable:
 
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
-    read: Callable[[Key], NDArray[Any]]
+    read: Callable[[Key], Array]
     dims: tuple[str, ...] | None = None
     attrs: Mapping[str, Any] = field(default_factory=dict)
     chunks: tuple[int, ...] | None = None
@@ -43,7 +43,7 @@ class Variable:
     def size(self) -> int:
         return prod(self.shape)
 
-    def values(self) -> NDArray[Any]:
+    def values(self) -> Array:
         check_load(self.size * self.dtype.itemsize)
         return self.read((slice(None),) * len(self.shape))
 
@@ -63,7 +63,7 @@ class Variable:
 class _InMemory:
     values: Any
 
-    def __call__(self, key: Key) -> NDArray[Any]:
+    def __call__(self, key: Key) -> Array:
         part = self.values[key]
         if isinstance(part, np.ma.MaskedArray):
             return np.asarray(np.where(part.mask, np.float32("nan"), part.data))
@@ -72,10 +72,10 @@ class _InMemory:
 
 @dataclass(frozen=True)
 class _Paired:
-    read: Callable[[Key], NDArray[Any]]
+    read: Callable[[Key], Array]
     axis: int
 
-    def __call__(self, key: Key) -> NDArray[Any]:
+    def __call__(self, key: Key) -> Array:
         real, imaginary = np.split(self.read(key), 2, self.axis)
         return np.asarray(real + np.complex64(1j) * imaginary, np.complex64)
 
@@ -84,11 +84,11 @@ def check_load(size: int) -> None:
     if size > LARGEST_LOAD:
         raise InputError(
             f"it needs {size / 2**30:,.1f} GiB unpacked at once, and the limit is {LARGEST_LOAD >> 30} GiB. "
-            "Save it as .npy, as .npz without compression, or as HDF5 or MATLAB 7.3 in small chunks."
+            "Save it as .npy, as .npz without compression, or as HDF5 or MATLAB 7.3 in small chunks"
         )
 
 
-def unpacked(values: NDArray[Any], attrs: Mapping[str, Any]) -> NDArray[Any]:
+def unpacked(values: Array, attrs: Mapping[str, Any]) -> Array:
     """Values as NetCDF's conventions mean them: scaled, shifted, and NaN where they hold the fill value."""
     fills = [attrs[name] for name in ("_FillValue", "missing_value") if name in attrs]
     if values.dtype.kind not in "iuf" or not (fills or {"scale_factor", "add_offset"} & attrs.keys()):

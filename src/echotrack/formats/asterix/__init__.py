@@ -8,14 +8,16 @@ import numpy as np
 import pandas as pd
 
 from echotrack import columns as c
-from echotrack.errors import InputError
+from echotrack.aliases import Floats
+from echotrack.errors import InputError, naming
+from echotrack.files import contents
 from echotrack.formats.asterix import capture, records
-from echotrack.formats.earth import Site, ground_range
-from echotrack.formats.table import Table, contents, describe, implied_settings, naming
+from echotrack.formats.earth import Site, range_at_sea_level
+from echotrack.formats.table import Table, describe, implied_settings
 from echotrack.formats.tables import read_table
 from echotrack.formats.tables.names import ALTITUDE
 from echotrack.formats.tables.times import DAY, past_midnight
-from echotrack.geometry import Floats, to_xy
+from echotrack.geometry import to_xy
 from echotrack.options import TableOptions
 
 __all__ = ["read"]
@@ -125,7 +127,7 @@ def _placed(reports: pd.DataFrame, sites: dict[str, Site], origin: Site | None) 
     """Add x and y: from `origin` for radars that have a site, and from the radar itself for the others."""
     slant, altitude = reports[c.RANGE].to_numpy(), _altitude(reports)
     mast = reports[c.SENSOR].map({radar: site.altitude for radar, site in sites.items()}).astype(float).fillna(0)
-    distance = np.where(np.isnan(altitude), slant, ground_range(slant, altitude, mast.to_numpy()))
+    distance = np.where(np.isnan(altitude), slant, range_at_sea_level(slant, altitude, mast.to_numpy()))
     x, y = to_xy(distance, np.radians(reports[c.AZIMUTH].to_numpy()))
     detections = reports.drop(columns="altitude")
     if origin:

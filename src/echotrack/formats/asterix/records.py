@@ -6,9 +6,9 @@ from math import nan
 from typing import Any, NamedTuple
 
 from echotrack.errors import InputError, needs_extra
+from echotrack.formats.units import FOOT, NAUTICAL_MILE
 
 CATEGORY = 48
-_NAUTICAL_MILE, _FOOT = 1852.0, 0.3048
 _OUT_OF_RANGE = 0xFFFF  # Stands for any range from 256 NM on.
 
 
@@ -76,13 +76,13 @@ def _report(record: Any) -> Report:
     flight_level = nan if is_garbled else quantity("090", "FL")
     return Report(
         time=quantity("140"),
-        range_m=nan if equals("040", "RHO", _OUT_OF_RANGE) else quantity("040", "RHO") * _NAUTICAL_MILE,
+        range_m=nan if equals("040", "RHO", _OUT_OF_RANGE) else quantity("040", "RHO") * NAUTICAL_MILE,
         azimuth_deg=quantity("040", "THETA"),
         sensor=sac and f"{sac.as_uint()}/{sic.as_uint()}",
         address=f"{address.as_uint():06X}" if address and address.as_uint() else None,
         code=code and code.as_string(),
         callsign=(callsign and callsign.as_string().strip()) or None,
         flight_level=flight_level,
-        altitude=(100 * flight_level if flight_level == flight_level else quantity("110", "3DH")) * _FOOT,
+        altitude=(100 * flight_level if flight_level == flight_level else quantity("110", "3DH")) * FOOT,
         detected=not equals("020", "TYP", 0),
     )

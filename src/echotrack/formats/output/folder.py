@@ -1,26 +1,20 @@
 """The output folder, which changes from one run's files to the next's all at once, and never loses a user's file.
 
 A hidden record holds the digest of each file that the last run wrote. Only files that still match it are ours.
-
-No system call renames several files at once, and the folder itself cannot be swapped: it may be the working
-directory. So for a moment each name is a link through one switch, which is turned from the old files to the new.
-Where links cannot be made, the old files step aside before the new come in, and the next run finishes the move.
 """
 
 import hashlib
 import json
 import os
-import secrets
-import shutil
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from echotrack.errors import InputError
+from echotrack.formats.output import swap
 
 RECORD = ".echotrack.json"
 SETTINGS, SETTINGS_BESIDE = "settings.toml", "settings.used.toml"
-_WORK = ".echotrack-work-"
 
 
 def check_output(
@@ -33,7 +27,7 @@ def check_output(
             raise InputError(f"{nearest} is not a folder, so the output cannot go there")
         if not os.access(nearest, os.W_OK):
             raise InputError(f"cannot write to {directory}: permission denied")
-        _recover(directory)
+        swap.recover(directory)
         _destinations(directory, names, _replaceable(directory, inputs, settings), inputs, settings)
 
 
@@ -52,31 +46,21 @@ def output_folder(directory: Path, inputs: Collection[Path] = (), settings: Path
     """
     check_output(directory, ())
     made = [path for path in (directory, *directory.parents) if not path.exists()]
-    with _writing(directory):
-        try:
-            directory.mkdir(parents=True, exist_ok=True)
-            work = directory / f"{_WORK}{secrets.token_hex(4)}"
-            try:
-                staging = work / "new"
-                staging.mkdir(parents=True)
-                yield staging
-                old = _replaceable(directory, inputs, settings)
-                names = sorted(path.name for path in staging.iterdir())
-                new = _destinations(directory, names, old, inputs, settings)
-                for name, destination in zip(names, new, strict=True):
-                    (staging / name).rename(staging / destination)
-                record = {"format": 1, "sha256": {name: _digest(staging / name) for name in new}}
-                (staging / RECORD).write_text(json.dumps(record, indent=1), encoding="utf-8")
-                for path in staging.iterdir():
-                    with path.open("rb+") as file:
-                        os.fsync(file.fileno())
-                _switch(work, sorted({*old, *new, RECORD}))
-            finally:
-                _settle(work)
-        finally:
-            for path in made:
-                with suppress(OSError):  # It goes only if nothing came of it.
-                    path.rmdir()
+    try:
+        with _writing(directory), swap.staging(directory) as staging:
+            yield staging
+            old = _replaceable(directory, inputs, settings)
+            names = sorted(path.name for path in staging.iterdir())
+            new = _destinations(directory, names, old, inputs, settings)
+            for name, destination in zip(names, new, strict=True):
+                (staging / name).rename(staging / destination)
+            record = {"format": 1, "sha256": {name: _digest(staging / name) for name in new}}
+            (staging / RECORD).write_text(json.dumps(record, indent=1), encoding="utf-8")
+            swap.switch(staging, old)
+    finally:
+        for path in made:
+            with suppress(OSError):  # It goes only if nothing came of it.
+                path.rmdir()
 
 
 @contextmanager
@@ -122,54 +106,3 @@ def _destinations(
             why = "is an input" if _is_among(path, inputs) else "was not written by echotrack, or has been edited"
             raise InputError(f"{path} {why}, so it will not be overwritten. Move it, or choose another output folder")
     return destinations
-
-
-def _switch(work: Path, names: list[str]) -> None:
-    """Make the new files the ones that count. Until the last rename, the old ones do."""
-    directory, old, link = work.parent, work / "old", work / "link"
-    old.mkdir()
-    try:
-        (work / "probe").hardlink_to(work / "new" / RECORD)
-        (work / "switch").symlink_to("old", target_is_directory=True)
-    except OSError:
-        can_link = False
-    else:
-        can_link = os.name == "posix"  # Windows cannot rename over a link to a folder.
-    if not can_link:
-        (work / "switch").unlink(missing_ok=True)
-        for name in names:
-            with suppress(FileNotFoundError):
-                (directory / name).rename(old / name)
-        (work / "new").rename(work / "switch")
-        return
-    for name in names:
-        with suppress(FileNotFoundError):
-            (old / name).hardlink_to(directory / name)
-        link.symlink_to(Path(work.name, "switch", name))
-        link.replace(directory / name)
-    link.symlink_to("new", target_is_directory=True)
-    link.replace(work / "switch")
-
-
-def _settle(work: Path) -> None:
-    """Put the files that count in their places, from whatever point a run reached, and clear the rest away."""
-    directory = work.parent
-    links = {path for path in directory.iterdir() if path.is_symlink() and work.name in path.readlink().parts}
-    source = work / ("switch" if (work / "switch").exists() else "old")
-    if source.is_dir() and source.resolve().parent == work.resolve():
-        for file in list(source.iterdir()):
-            if (path := directory / file.name) in links or not os.path.lexists(path):
-                file.replace(path)
-                links.discard(path)
-    for path in links:
-        path.unlink()
-    # The switch goes last: without it, what is left of the old files would count again.
-    shutil.rmtree(work / "old", ignore_errors=True)
-    shutil.rmtree(work, ignore_errors=True)
-
-
-def _recover(directory: Path) -> None:
-    """Clear up after runs that were killed."""
-    for work in list(directory.glob(f"{_WORK}*")):
-        if work.is_dir() and not work.is_symlink():
-            _settle(work)

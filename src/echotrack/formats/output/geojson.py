@@ -12,9 +12,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from echotrack import columns as c
+from echotrack.aliases import Floats
 from echotrack.formats.earth import Site
 from echotrack.formats.output.delimited import plain
-from echotrack.geometry import Floats, to_xy
+from echotrack.geometry import to_xyz, wrap
 
 _DIGITS = 8  # of a degree: about a millimetre
 _BATCH = 1 << 14  # rows
@@ -24,7 +25,7 @@ def write_geojson(
     folder: Path, detections: pd.DataFrame, tracks: pd.DataFrame | None = None, site: tuple[float, ...] | None = None
 ) -> None:
     """Write detections.geojson and tracks.geojson, each if it has latitude and longitude or there is a `site`."""
-    apart = _without_site(detections)
+    apart = c.sensors_without_site(detections)
     for name, table, features in (("detections", detections, _points), ("tracks", tracks, _lines)):
         if table is None or (place := _place(table, site)) is None:
             continue
@@ -34,14 +35,6 @@ def write_geojson(
         _write(folder / f"{name}.geojson", features(table[known], place[known]))
 
 
-def _without_site(detections: pd.DataFrame) -> list[Any]:
-    """Of several radars, those whose positions count from an unknown place."""
-    if not {c.SENSOR, c.RANGE, c.AZIMUTH} <= set(detections) or detections[c.SENSOR].nunique() < 2:
-        return []
-    sited = detections.loc[detections[c.SENSOR_X].notna(), c.SENSOR] if c.SENSOR_X in detections else []
-    return list(set(detections[c.SENSOR].unique()) - set(sited))
-
-
 def _place(table: pd.DataFrame, site: tuple[float, ...] | None) -> Floats | None:
     """Longitude and latitude, shaped (rows, 2)."""
     if all(name in table and table[name].dtype.kind == "f" for name in (c.LATITUDE, c.LONGITUDE)):
@@ -49,13 +42,11 @@ def _place(table: pd.DataFrame, site: tuple[float, ...] | None) -> Floats | None
     elif site and c.X in table and c.Y in table:
         latitude, longitude = Site.given(site).to_degrees(table[c.X].to_numpy(), table[c.Y].to_numpy())
     elif site and c.RANGE in table and c.AZIMUTH in table:
-        extra = table.reindex(columns=[c.ELEVATION, c.Z, c.SENSOR_X, c.SENSOR_Y]).fillna(0)
-        height = table[c.RANGE] * np.sin(np.radians(extra[c.ELEVATION])) if c.ELEVATION in table else extra[c.Z]
-        x, y = to_xy(np.sqrt(np.maximum(table[c.RANGE] ** 2 - height**2, 0)), np.radians(table[c.AZIMUTH]))
-        latitude, longitude = Site.given(site).to_degrees(x + extra[c.SENSOR_X], y + extra[c.SENSOR_Y])
+        seen = table.reindex(columns=[c.RANGE, c.AZIMUTH, c.ELEVATION, c.Z, c.SENSOR_X, c.SENSOR_Y]).to_numpy(float).T
+        latitude, longitude = Site.given(site).to_degrees(*to_xyz(*seen[:4])[:2] + np.nan_to_num(seen[4:]))
     else:
         return None
-    return np.column_stack([(longitude + 180) % 360 - 180, latitude]).round(_DIGITS)
+    return np.column_stack([wrap(longitude, 180), latitude]).round(_DIGITS)
 
 
 def _write(path: Path, features: Iterable[str]) -> None:
@@ -105,7 +96,7 @@ def _geometry(points: Floats) -> dict[str, Any]:
     lines = [line.tolist() for line in np.split(points, np.flatnonzero(np.abs(np.diff(points[:, 0])) > 180) + 1)]
     for before, after in pairwise(lines):
         gone, to_go = 180 - abs(before[-1][0]), 180 - abs(after[0][0])
-        latitude = before[-1][1] + (after[0][1] - before[-1][1]) * gone / (gone + to_go)
+        latitude = before[-1][1] + (after[0][1] - before[-1][1]) * gone / (gone + to_go or 1)
         edge = 180.0 if before[-1][0] > 0 else -180.0
         before.append([edge, latitude])
         after.insert(0, [-edge, latitude])

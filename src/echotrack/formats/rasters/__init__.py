@@ -12,5 +12,5 @@ __all__ = ["read"]
 def read(path: Path, options: Options) -> Recording:
     """A recording of one frame, which is read only as slices of it are asked for."""
     with needs_extra("geo", "Reading a GeoTIFF"):
-        from echotrack.formats.rasters.scene import Scene
-    return Scene(path, options)
+        from echotrack.formats.rasters.scene import RasterRecording
+    return RasterRecording(path, options)

@@ -9,9 +9,10 @@ from numpy.typing import ArrayLike
 from pyproj import CRS, Transformer
 from pyproj.exceptions import ProjError
 
+from echotrack.aliases import Floats
 from echotrack.errors import InputError
 from echotrack.formats.earth import Site, ellipsoid
-from echotrack.geometry import Floats
+from echotrack.geometry import wrap
 
 _MOST_POINTS = 1000
 
@@ -68,7 +69,7 @@ class Gridded:
     def to_pixels(self, longitude: ArrayLike, latitude: ArrayLike) -> tuple[Floats, Floats]:
         # A grid in degrees may run on past 180.
         middle, _ = self.to_degrees(self.middle_column, self.middle_row)
-        longitude = np.asarray(longitude) + 360 * np.round((middle - np.asarray(longitude)) / 360)
+        longitude = middle + wrap(np.subtract(longitude, middle), 180)
         return apply(~self.transform, *self.projection.transform(longitude, latitude, direction="INVERSE"))
 
 
@@ -119,5 +120,5 @@ def middle_and_cell_size(reference: Georeference, shape: tuple[int, int]) -> tup
     height, width = ellipsoid().inv(longitude[[0, 0]], latitude[[0, 0]], longitude[1:], latitude[1:])[2]
     if not (0 < height < np.inf and 0 < width < np.inf):
         raise InputError("its georeference does not put it on the Earth")
-    middle = Site(round(float(latitude[0]), 6), round((float(longitude[0]) + 180) % 360 - 180, 6))
+    middle = Site(round(float(latitude[0]), 6), round(float(wrap(longitude[0], 180)), 6))
     return middle, (float(height), float(width))

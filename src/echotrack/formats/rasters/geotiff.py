@@ -11,10 +11,10 @@ import rasterio
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 
 from echotrack.errors import InputError
+from echotrack.radar.stacks import LONGEST_SIDE
 
 MAGIC = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 MOST_CELLS = 1 << 32
-LONGEST_SIDE = 1 << 18
 LARGEST_BLOCK = 1 << 28  # bytes, once decompressed
 
 _GDAL = {

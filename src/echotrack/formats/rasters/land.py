@@ -8,15 +8,14 @@ from typing import Any
 
 import numpy as np
 import shapely
-from numpy.typing import NDArray
 from rasterio import Affine, features
 from shapely.geometry import shape as to_geometry
 
-from echotrack.errors import InputError
+from echotrack.aliases import Array, Floats
+from echotrack.errors import InputError, naming
+from echotrack.files import contents
 from echotrack.formats.rasters import georeference, geotiff
 from echotrack.formats.rasters.georeference import Georeference
-from echotrack.formats.table import contents, naming
-from echotrack.geometry import Floats
 
 _MOST_POLYGONS = 200_000
 _STRIP_CELLS = 1 << 24
@@ -41,7 +40,7 @@ class Land:
         self._polygons = shapely.STRtree(polygons)
         self.is_in_scene = len(self._polygons.query(shapely.box(0, 0, *shape[::-1]), "intersects")) > 0
 
-    def blank(self, power: NDArray[Any], top: int, left: int) -> None:
+    def blank(self, power: Array, top: int, left: int) -> None:
         """Set to NaN the pixels of a window whose middles are on land."""
         bounds = (left - 1, top - 1, left + power.shape[1] + 1, top + power.shape[0] + 1)
         near = self._polygons.geometries[self._polygons.query(shapely.box(*bounds))]

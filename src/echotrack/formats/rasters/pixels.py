@@ -9,10 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 from rasterio.enums import MaskFlags
 
-from echotrack.errors import InputError
+from echotrack.aliases import Array
+from echotrack.errors import InputError, naming
 from echotrack.formats.rasters import geotiff
 from echotrack.formats.rasters.land import Land
-from echotrack.formats.table import naming
+from echotrack.power import write_power
 from echotrack.radar.lazy import Window
 
 
@@ -29,15 +30,10 @@ class Pixels:
     def power(self, window: Window) -> NDArray[np.float32]:
         """The power in a window, with NaN for no data and for land."""
         with naming(self.path), geotiff.opened(self.path) as dataset, np.errstate(over="ignore", invalid="ignore"):
-            power = _stored(dataset, self.band, window)
-            if self.scale == "complex":
-                power = power.real**2 + power.imag**2
-            elif self.scale == "db":
-                np.exp(power * np.float32(self.db_per_count * np.log(10) / 10), out=power)
-            else:
-                np.maximum(power, 0, out=power)  # Removing thermal noise leaves some pixels a little below zero.
-                if self.scale == "amplitude":
-                    np.square(power, out=power)
+            values = _stored(dataset, self.band, window)
+        power = np.ascontiguousarray(values.real)
+        write_power(values, self.scale, power, self.db_per_count)
+        np.maximum(power, 0, out=power)  # Removing thermal noise leaves some pixels a little below zero.
         if self.land:
             self.land.blank(power, window[0].start, window[1].start)
         return power
@@ -73,11 +69,11 @@ def choose_scale(dataset: Any, band: int, given: str | None) -> str:
     return given or "power"
 
 
-def _stored(dataset: Any, band: int, window: Window) -> NDArray[Any]:
+def _stored(dataset: Any, band: int, window: Window) -> Array:
     """A window's values as floats or complex numbers, with NaN for no data."""
     ranges = tuple((part.start, part.stop) for part in window)
     is_complex = dataset.dtypes[band - 1].startswith("complex")
-    values: NDArray[Any] = dataset.read(band, window=ranges, out_dtype=np.complex64 if is_complex else np.float32)
+    values: Array = dataset.read(band, window=ranges, out_dtype=np.complex64 if is_complex else np.float32)
     # Processors fill what lies outside the swath with zeros, and seldom say so.
     missing = values == 0
     if MaskFlags.per_dataset in dataset.mask_flag_enums[band - 1] or dataset.nodatavals[band - 1]:

@@ -10,12 +10,12 @@ import numpy as np
 import xarray as xr
 
 from echotrack import columns as c
-from echotrack.errors import InputError
+from echotrack.aliases import Floats
+from echotrack.errors import InputError, naming
 from echotrack.formats.earth import Site
 from echotrack.formats.rasters import georeference, geotiff, pixels
 from echotrack.formats.rasters.land import Land
-from echotrack.formats.table import naming
-from echotrack.geometry import Floats
+from echotrack.geometry import wrap
 from echotrack.options import Options
 from echotrack.radar.images import ImageRecording
 from echotrack.radar.lazy import lazy_power
@@ -25,7 +25,7 @@ from echotrack.radar.merging import Columns
 _GUARD, _TRAIN = 20, 16
 
 
-class Scene(ImageRecording):
+class RasterRecording(ImageRecording):
     """A GeoTIFF. Detections have `row` and `column`, and `latitude` and `longitude` if it is georeferenced.
 
     x and y are the raster's own where those are metres. Otherwise they are metres east and north of its middle or of
@@ -120,10 +120,10 @@ class Scene(ImageRecording):
         degrees = {}
         if self._reference:
             longitude, latitude = self._reference.to_degrees(column + 0.5, row + 0.5)
-            degrees = {c.LATITUDE: latitude, c.LONGITUDE: (longitude + 180) % 360 - 180}
+            degrees = {c.LATITUDE: latitude, c.LONGITUDE: wrap(longitude, 180)}
             if self._site:
                 x, y = self._site.to_xy(latitude, longitude)
-        return {c.X: x, c.Y: y, **degrees, "row": row, "column": column}
+        return {c.X: x, c.Y: y, **degrees, c.ROW: row, c.COLUMN: column}
 
 
 def _time(path: Path) -> float:

@@ -8,8 +8,9 @@ from typing import TypeAlias
 import pandas as pd
 import pyarrow as pa
 
-from echotrack.errors import InputError
-from echotrack.formats.table import Table, check_size, contents, naming
+from echotrack.errors import InputError, naming
+from echotrack.files import check_size, contents
+from echotrack.formats.table import Table
 from echotrack.formats.tables import delimited
 from echotrack.formats.tables.names import Kind
 from echotrack.formats.tables.standard import Cells, standardise
@@ -70,8 +71,8 @@ def _load(path: Path, kind: Kind, options: TableOptions) -> Cells:
         if data.startswith(start):
             raise InputError(f"it is {content}, not a table in CSV or Parquet")
     text = delimited.decode(data, options.encoding)
-    layout = delimited.find_layout(text, kind, options.columns or {})
-    return Cells(delimited.parse(delimited.after_lines(text, layout.skip), layout, layout.skip + 1), layout.separator)
+    header = delimited.find_header(text, kind, options.columns or {})
+    return Cells(delimited.parse(delimited.after_lines(text, header.skip), header, header.skip + 1), header.separator)
 
 
 def _parquet(data: bytes) -> pd.DataFrame:

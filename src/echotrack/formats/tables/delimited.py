@@ -12,11 +12,12 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
-from numpy.typing import NDArray
 
+from echotrack.aliases import Flags, Integers
 from echotrack.errors import InputError
 from echotrack.formats.tables import names
 from echotrack.formats.tables.values import labels
+from echotrack.formats.units import words
 
 MOST_COLUMNS = 1000
 MOST_TITLE_ROWS = 100
@@ -25,7 +26,7 @@ _SEPARATORS = ",;\t| "
 
 
 @dataclass(frozen=True)
-class Layout:
+class Header:
     """How a table is written. `skip` counts the lines before its first row."""
 
     separator: str
@@ -64,31 +65,31 @@ def _fields(line: str, separator: str) -> list[str]:
     return [field.strip() for field in fields]
 
 
-def find_layout(text: str, kind: names.Kind, given: Mapping[str, str]) -> Layout:
+def find_header(text: str, kind: names.Kind, given: Mapping[str, str]) -> Header:
     """Read the header, and any row of units under it."""
     head = text[:LONGEST_ROW]
     ends = list(islice(_line_ends(head), MOST_TITLE_ROWS + 2))
     lines = [head[start:end] for start, end in pairwise([0, *ends])]
-    header = _header(lines, kind, given)
-    headings, skip = list(labels(pa.array(header.headings))), header.skip
+    best = _likeliest(lines, kind, given)
+    headings, skip = list(labels(pa.array(best.headings))), best.skip
     if len(headings) > MOST_COLUMNS:
         raise InputError(f"it has {len(headings):,} columns, and the limit is {MOST_COLUMNS:,}")
-    below = _fields(lines[skip], header.separator) if skip < len(lines) else []
+    below = _fields(lines[skip], best.separator) if skip < len(lines) else []
     if len(below) == len(headings) and _are_units(below):
         headings, skip = list(map(names.with_unit, headings, below)), skip + 1
     names.interpret(headings, kind, given)  # What the header lacks explains more than any fault in the rows.
-    return Layout(header.separator, headings, skip)
+    return Header(best.separator, headings, skip)
 
 
-def _header(lines: list[str], kind: names.Kind, given: Mapping[str, str]) -> Layout:
+def _likeliest(lines: list[str], kind: names.Kind, given: Mapping[str, str]) -> Header:
     """The first line that names the most known columns, with the separator that makes it do so."""
-    mapped = [names.words(heading) for heading in given.values() if heading]
+    mapped = [words(heading) for heading in given.values() if heading]
 
     def known(fields: list[str]) -> int:
         named = (field for field in fields[:MOST_COLUMNS] if field[:1].isalpha() or mapped)
-        return sum(bool(names.meaning(field, kind)) or names.words(field) in mapped for field in named)
+        return sum(bool(names.meaning(field, kind)) or words(field) in mapped for field in named)
 
-    best, layout = (-1, False, False), None
+    best, header = (-1, False, False), None
     for number, line in enumerate(lines):
         for separator in _SEPARATORS if line.strip() else "":
             fields = _fields(line, separator)
@@ -97,16 +98,16 @@ def _header(lines: list[str], kind: names.Kind, given: Mapping[str, str]) -> Lay
             if separator == " " and (best[0] > 1 or not _fits(fields, lines[number + 1 : number + 3])):
                 continue
             if (score := (count, len(fields) > 1, count > 0 and line[0] != "#")) > best:
-                best, layout = score, Layout(separator, fields, number + 1)
+                best, header = score, Header(separator, fields, number + 1)
         if best[0] > 1 and line[:1].isdigit():
             break
-    if layout is None or not layout.headings:
+    if header is None or not header.headings:
         raise InputError("there is no table in it")
-    return layout
+    return header
 
 
 def _are_units(fields: list[str]) -> bool:
-    spellings = ["".join(names.words(field)) for field in fields]
+    spellings = ["".join(words(field)) for field in fields]
     has_units = bool(names.UNITS.intersection(spellings)) or not any(spellings)
     return has_units and not any(spelling[:1].isdigit() for spelling in spellings)
 
@@ -117,9 +118,9 @@ def _fits(fields: list[str], following: list[str]) -> bool:
     return any(len(row) == len(fields) < 2 * sum(cell[-1].isdigit() for cell in row) for row in rows)
 
 
-def parse(text: str, layout: Layout, first_row: int) -> pd.DataFrame:
+def parse(text: str, header: Header, first_row: int) -> pd.DataFrame:
     """Rows of text cells, missing where empty, and indexed by their row in the file. Blank rows are left out."""
-    separator, headings = layout.separator, layout.headings
+    separator, headings = header.separator, header.headings
     if separator == " ":
         text = re.sub(r"(?m)^ +| +(?= |\r?$)", "", text)
     elif " " in text and f'{separator} "' in text:
@@ -141,7 +142,7 @@ def parse(text: str, layout: Layout, first_row: int) -> pd.DataFrame:
     return cells
 
 
-def _read(text: str, separator: str, width: int, first_row: int) -> tuple[pa.Table, NDArray[np.int64]]:
+def _read(text: str, separator: str, width: int, first_row: int) -> tuple[pa.Table, Integers]:
     """The cells, and the number of each row. Comments are skipped, and any other row of the wrong width is refused."""
     numbered = [str(index) for index in range(width)]
     odd: list[pyarrow.csv.InvalidRow] = []
@@ -184,7 +185,7 @@ def _is_filler(line: str, separator: str) -> bool:
     return line.lstrip().startswith("#") or not line.replace(separator, "").strip(" \t\r\n\x1a")
 
 
-def _every_cell_is(table: pa.Table, texts: list[str]) -> NDArray[np.bool_]:
+def _every_cell_is(table: pa.Table, texts: list[str]) -> Flags:
     """Which rows hold these texts, spaces aside."""
     same = np.ones(len(table), bool)
     for column, wanted in zip(table.columns, texts, strict=False):

@@ -1,61 +1,30 @@
 """What a table's headings mean: which column holds which quantity, and in what unit."""
 
-import math
 import re
-import unicodedata
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from echotrack import columns as c
 from echotrack.errors import InputError
+from echotrack.formats.units import ANGLE, DECIBEL, LENGTH, SPEED, TIME, Units, words
 
 Kind = Literal["detections", "truth", "tracks", "poses", "sites"]
 ALTITUDE = "altitude_m"
 
 
-def _units(*sizes: tuple[float | None, str]) -> dict[str, float | None]:
-    return {spelling: size for size, spellings in sizes for spelling in spellings.split()}
-
-
-# Sizes in the standard unit. Spellings have lost their case and punctuation, so m/s is "ms".
-TIME = _units(
-    (1, "s sec secs second seconds"),
-    (1e-3, "ms msec millis milliseconds"),
-    (1e-6, "us μs usec micros microseconds"),
-    (1e-9, "ns nsec nanos nanoseconds"),
-    (60, "min mins minutes"),
-    (3600, "h hr hours"),
-    (None, "utc iso unix epoch hhmmss"),
-)
-LENGTH = _units(
-    (1, "m metre metres meter meters"),
-    (1e3, "km kilometres kilometers"),
-    (1e-2, "cm"),
-    (1e-3, "mm"),
-    (1852, "nm nmi nauticalmiles"),
-    (0.3048, "ft feet"),
-    (0.9144, "yd yds yards"),
-)
-ANGLE = _units((1, "deg degs degree degrees"), (180 / math.pi, "rad rads radian radians"), (0.18 / math.pi, "mrad"))
-SPEED = _units(
-    (1, "mps ms ms1 mpers msec"),
-    (1e3, "kmps kms"),
-    (1e-2, "cmps cms"),
-    (1 / 3.6, "kmh kph kmph"),
-    (1852 / 3600, "kt kts kn knot knots"),
-    (0.44704, "mph"),
-    (0.3048, "fps fts ftps"),
-)
-DECIBEL = _units((1, "db"))
-LABEL: dict[str, float | None] = {}
-UNITS = {*TIME, *LENGTH, *ANGLE, *SPEED, *DECIBEL}
+CLOCK_DIGITS = "hhmmss"
+LABEL: Units = {}
+UNITS = {*TIME, CLOCK_DIGITS, *LENGTH, *ANGLE, *SPEED, *DECIBEL}
 # These mark the word before them as a measurement, even where they do not suit it.
 _SURELY_UNITS = {*LENGTH, *ANGLE, *SPEED, "mi", "miles", "mil", "mils", "hz", "khz", "px", "pixels", "lin", "linear"}
 
 # The units of each standard column, and what people call it.
 _QUANTITIES = {
-    c.TIME: (TIME, "time t timestamp datetime timeofday tod utc utctime epoch epochtime unixtime stamp ts"),
+    c.TIME: (
+        TIME | {CLOCK_DIGITS: None},
+        "time t timestamp datetime timeofday tod utc utctime epoch epochtime unixtime stamp ts",
+    ),
     c.X: (LENGTH, "x east easting posx xpos positionx xposition"),
     c.Y: (LENGTH, "y north northing posy ypos positiony yposition"),
     c.Z: (LENGTH, "z up posz zpos positionz zposition"),
@@ -95,15 +64,9 @@ class Meaning(NamedTuple):
     unit: str
 
     @property
-    def units(self) -> Mapping[str, float | None]:
+    def units(self) -> Units:
         """The units that suit this quantity."""
         return _QUANTITIES[self.name][0]
-
-
-def words(heading: str) -> list[str]:
-    """The words of a heading in lower case: "RangeRate (m/s)" gives range, rate, m, s."""
-    text = unicodedata.normalize("NFKC", heading.replace("º", "°")).replace("°", " deg")
-    return [word for word in re.findall(r"[^\W_]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", text).lower()) if word != "in"]
 
 
 def with_unit(heading: str, unit: str) -> str:

@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 
 from echotrack import columns as c
+from echotrack.aliases import Floats
 from echotrack.errors import InputError
 from echotrack.formats.earth import Site
 from echotrack.formats.table import SETTING_COLUMNS, Table, describe, implied_settings
 from echotrack.formats.tables import names, times, values
-from echotrack.geometry import Floats
+from echotrack.formats.units import converted, words
 from echotrack.options import TableOptions
 
 _FAR = 1e12  # Beyond any measurement, and far from overflow when squared.
@@ -40,7 +41,7 @@ def standardise(cells: Cells, kind: names.Kind, options: TableOptions) -> Table:
     meanings = names.interpret(headings, kind, options.columns or {})
     numeric = [columns[index] for index, meant in meanings.items() if meant.units]
     decimal = options.decimal or values.decimal_mark(numeric, cells.separator)
-    day = next((column for column in columns if names.words(str(column.name)) == ["date"]), None)
+    day = next((column for column in columns if words(str(column.name)) == ["date"]), None)
 
     data: dict[str, Any] = {}
     taken = set(names.WANTED[kind])
@@ -51,7 +52,7 @@ def standardise(cells: Cells, kind: names.Kind, options: TableOptions) -> Table:
         if not meant or not meant.units:
             data[name] = _carried(column, cells, decimal)
         elif name == c.TIME:
-            data[name] = times.seconds(column, meant.units.get(meant.unit), decimal, options.dates, day)
+            data[name] = times.seconds(column, meant.unit, decimal, options.dates, day)
         else:
             data[name] = _measured(column, meant, decimal)
 
@@ -98,7 +99,7 @@ def _measured(column: pd.Series, meant: names.Meaning, decimal: str) -> Floats:
     size = meant.units.get(meant.unit) or 1
     low, high = _LIMITS.get(meant.name, (-_FAR, _FAR))
     values.refuse(column, (measured < low / size) | (measured > high / size), f"is not a possible {meant.name}")
-    return measured * size if size >= 1 else measured / (1 / size)
+    return converted(measured, size)
 
 
 def _site(data: dict[str, Any], kind: names.Kind, options: TableOptions) -> Site:

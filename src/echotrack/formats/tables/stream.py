@@ -8,8 +8,7 @@ import numpy as np
 import pandas as pd
 
 from echotrack import columns as c
-from echotrack.errors import InputError
-from echotrack.formats.table import naming
+from echotrack.errors import InputError, naming
 from echotrack.formats.tables import delimited, times
 from echotrack.formats.tables.standard import Cells, standardise
 from echotrack.options import TableOptions
@@ -45,22 +44,22 @@ def read_scans(stream: BufferedIOBase, options: TableOptions | None = None) -> I
 
 def _batches(stream: BufferedIOBase, options: TableOptions) -> Iterator[tuple[Cells, bool]]:
     """The rows that have arrived, and whether a blank line ends them."""
-    layout, row, text = None, 1, ""
+    header, row, text = None, 1, ""
     for lines in _whole_lines(stream):
         text += delimited.decode(lines, options.encoding or "utf-8")
-        if layout is None:
+        if header is None:
             try:
-                found = delimited.find_layout(text, "detections", options.columns or {})
+                found = delimited.find_header(text, "detections", options.columns or {})
             except InputError:
                 if lines and text.count("\n") < delimited.MOST_TITLE_ROWS:
                     continue  # So far there may have been only a title.
                 raise
             if lines and not delimited.after_lines(text, found.skip):
                 continue  # A row of units may follow.
-            layout = found
-            text, row = delimited.after_lines(text, layout.skip), layout.skip + 1
+            header = found
+            text, row = delimited.after_lines(text, header.skip), header.skip + 1
         is_whole = not text.removesuffix("\n").rpartition("\n")[2].strip()
-        yield Cells(delimited.parse(text, layout, row), layout.separator, keep_text=True), is_whole
+        yield Cells(delimited.parse(text, header, row), header.separator, keep_text=True), is_whole
         text, row = "", row + text.count("\n")
 
 

@@ -5,11 +5,12 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from echotrack.aliases import Floats
+from echotrack.formats.tables.names import CLOCK_DIGITS
 from echotrack.formats.tables.values import holds, is_text, matches, numbers, refuse, text, tidy
-from echotrack.geometry import Floats
+from echotrack.formats.units import EPOCH, TIME, converted, time_unit
 
 DAY = 86_400.0
-_EPOCH = (1e8, 7.3e9)  # seconds from 1970 to 1973 and to 2201
 _CLOCK = r"^(?P<h>\d{1,3}):(?P<m>[0-5]\d):(?P<s>[0-6]\d(?:\.\d*)?) ?(?P<half>[AaPp][Mm])?Z?$"
 _YEAR_LAST = r"^(\d\d?)[-/.](\d\d?)[-/.](\d{4})\b"
 _ZONE = r" ?(Z|UTC|GMT|[+-]\d\d(:?\d\d)?)"
@@ -24,14 +25,17 @@ def _is_spelt_out(column: pd.Series) -> bool:
     return len(sample) > 0 and matches(sample, r"\d:\d|\d-\d\d?-\d|\d/\d|\d{8}T\d|\d\.\d\d?\.\d{4}").mean() >= 0.5
 
 
-def seconds(column: pd.Series, unit: float | None, decimal: str, dates: str | None, day: pd.Series | None) -> Floats:
+def seconds(column: pd.Series, unit: str, decimal: str, dates: str | None, day: pd.Series | None) -> Floats:
     """Seconds, since 1970 (UTC) where there are dates. `day` is a column of dates to go with times of day."""
     if column.dtype.kind in "mM":
         values = _from_ticks(column)
-    elif not _is_spelt_out(column):
-        values = _from_numbers(column, unit, decimal)
+    elif unit != CLOCK_DIGITS and not _is_spelt_out(column):
+        values = _from_numbers(column, TIME.get(unit), decimal)
     else:
         cells = tidy(column)
+        if unit == CLOCK_DIGITS:  # As in NMEA, whose leading zeros a spreadsheet drops.
+            cells = pc.replace_substring_regex(cells, r"^(\d+([.,]\d*)?)$", r"00000\1")
+            cells = pc.replace_substring_regex(cells, r"^0*(\d\d)(\d\d)(\d\d([.,]\d*)?)$", r"\1:\2:\3")
         if holds(cells, ","):
             cells = pc.replace_substring_regex(cells, r"(:\d\d),(\d)", r"\1.\2")
         if not matches(cells.drop_null()[:1], r"^\d+:").all():
@@ -70,16 +74,16 @@ def _from_numbers(column: pd.Series, unit: float | None, decimal: str) -> Floats
         return values
     size = np.abs(values).max()
     if unit is None:
-        unit = next((unit for unit in (1e-3, 1e-6, 1e-9) if _EPOCH[0] < size * unit < _EPOCH[1]), 1)
+        unit = time_unit(size)
         if unit < 1:
-            refuse(column, values * unit < _EPOCH[0], "is far smaller than the other times, which count from 1970")
-    too_large = np.abs(values) > _EPOCH[1] / unit
+            refuse(column, values * unit < EPOCH[0], "is far smaller than the other times, which count from 1970")
+    too_large = np.abs(values) > EPOCH[1] / unit
     refuse(column, too_large, "is too large for a time in that unit. Put the right one in the name, as in time_ms")
-    if size * unit > _EPOCH[0]:
+    if size * unit > EPOCH[0]:
         if is_text(column) and matches(text(column.iloc[:100]), r"^\d([.,]\d{1,5})?E\+\d\d$").all():
             refuse(column, [True], "has lost digits, as when a spreadsheet saves a long number. Export it again")
         refuse(column, [column.dtype == np.float32], "is float32, too coarse for a time since 1970. Use float64")
-    values = values * unit if unit >= 1 else values / round(1 / unit)
+    values = converted(values, unit)
     meets_midnight = 0 <= values.min() < 60 and DAY - 60 < values.max() <= DAY
     return past_midnight(values) if meets_midnight and (abs(values - DAY / 2) > DAY / 4).all() else values
 

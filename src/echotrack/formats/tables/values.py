@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import ArrayLike
 
+from echotrack.aliases import Array, Floats
 from echotrack.errors import InputError
-from echotrack.geometry import Floats
 
 _MISSING = pa.array(["", "-", "--", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "<na>"], pa.large_string())
 _SAMPLE = 1000  # rows that usually settle the decimal mark
@@ -55,7 +55,7 @@ def tidy(column: pd.Series) -> pa.Array:
     return pc.if_else(pc.is_in(pc.ascii_lower(cells), _MISSING), None, cells)
 
 
-def matches(cells: pa.Array, pattern: str) -> np.ndarray:
+def matches(cells: pa.Array, pattern: str) -> Array:
     """Which cells match a regular expression. Missing ones do."""
     return np.asarray(pc.match_substring_regex(cells, pattern).fill_null(True))
 

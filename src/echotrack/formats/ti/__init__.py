@@ -5,13 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
-from echotrack.errors import InputError
-from echotrack.formats.described import damaged, described
-from echotrack.formats.table import naming
+from echotrack.aliases import Floats
+from echotrack.errors import InputError, damaged, naming
+from echotrack.files import radar_text
+from echotrack.formats.described import described
 from echotrack.formats.ti.capture import Capture, parts, stem
-from echotrack.formats.ti.settings import read_setup
+from echotrack.formats.ti.settings import parse_setup
 from echotrack.formats.ti.setup import Setup
-from echotrack.geometry import Floats
 from echotrack.options import FrameOptions
 from echotrack.radar.chirps import ChirpRecording, Signal
 from echotrack.radar.recording import Recording
@@ -30,18 +30,19 @@ def read(path: Path, options: FrameOptions) -> Recording:
     with naming(path):
         offered = sorted(path.glob("*.bin")) if path.is_dir() else [path]
         config = options.radar_config or _settings_beside(offered[0])
+        text = radar_text(config)
         with naming(config.name), damaged("it is not a whole .cfg, .mmwave.json or mmWave Studio log"):
-            setup = read_setup(config)
+            setup = parse_setup(text)
             profile, transmitters, loops = setup.sequence()
             filled = described(options, setup.settings())
         capture = _capture(
             offered[0], setup, (loops, len(transmitters), len(setup.receivers), profile.samples), options
         )
         if set(offered) - set(capture.files):
-            raise InputError(f"it holds several captures. Name one of {_names(offered)}.")
+            raise InputError(f"it holds several captures. Name one of {_names(offered)}")
         size = sum(capture.sizes)
         if size < capture.frame_bytes:
-            raise InputError(f"it holds {size:,} bytes, but one frame of {config.name} takes {capture.frame_bytes:,}.")
+            raise InputError(f"it holds {size:,} bytes, but one frame of {config.name} takes {capture.frame_bytes:,}")
 
         shape = (loops, len(transmitters) * len(setup.receivers), profile.samples)
         dtype = np.dtype(np.complex64 if capture.is_complex else np.int16)
@@ -80,7 +81,7 @@ def _settings_beside(path: Path) -> Path:
         beside = f"several lie beside it: {_names(found)}" if found else "none lies beside it"
         raise InputError(
             f"a DCA1000 capture needs the radar's .cfg, .mmwave.json or _LogFile.txt, and {beside}. "
-            "Add --radar-config FILE."
+            "Add --radar-config FILE"
         )
     return found[0]
 
@@ -88,19 +89,19 @@ def _settings_beside(path: Path) -> Path:
 def _capture(path: Path, setup: Setup, shape: tuple[int, int, int, int], options: FrameOptions) -> Capture:
     if min(shape) < 1 or setup.adc_bits not in (12, 14, 16):
         raise InputError(
-            f"its settings ask for {setup.adc_bits} bits and (loops, transmitters, receivers, samples) = {shape}."
+            f"its settings ask for {setup.adc_bits} bits and (loops, transmitters, receivers, samples) = {shape}"
         )
     lanes = options.lanes or (4 if setup.interleaved else 2)
     capture = Capture((), (), shape, lanes, setup.adc_format != 0, setup.adc_bits)
     if capture.is_complex and capture.frame_bytes % 8:
-        raise InputError("two lanes carry samples in pairs, but its settings give a frame an odd number.")
+        raise InputError("two lanes carry samples in pairs, but its settings give a frame an odd number")
     files = parts(path, setup.frames * capture.frame_bytes)
     with files[0].open("rb") as file:
         start = file.read(len(_FIRST_PACKET))
     if start == _FIRST_PACKET:
-        raise InputError("it still has its packet headers. Run TI's Packet_Reorder_Zerofill on it first.")
+        raise InputError("it still has its packet headers. Run TI's Packet_Reorder_Zerofill on it first")
     if start.startswith((b"\x93NUMPY", b"PK\x03\x04", b"\x89HDF", b"MATLAB")):
-        raise InputError("it is an array file and not a DCA1000 capture. Give it its proper ending.")
+        raise InputError("it is an array file and not a DCA1000 capture. Give it its proper ending")
     return replace(capture, files=files, sizes=tuple(file.stat().st_size for file in files))
 
 
@@ -117,7 +118,7 @@ def _doubts(capture: Capture, given: FrameOptions, q_first: bool) -> list[str]:
     # The wrong layout scatters each echo over several ranges.
     if not given.lanes and capture.shape[2] == 4 and (range_profile(other) ** 2).sum() > 1.2 * (share**2).sum():
         raise InputError(
-            f"its samples do not look like the {capture.lanes} lanes of its settings. Add --lanes {other.lanes}."
+            f"its samples do not look like the {capture.lanes} lanes of its settings. Add --lanes {other.lanes}"
         )
     if given.iq_order or not capture.is_complex:
         return []
@@ -126,7 +127,7 @@ def _doubts(capture: Capture, given: FrameOptions, q_first: bool) -> list[str]:
     if share[int(0.9 * len(share)) :].sum() > 2 / 3:
         raise InputError(
             "its strongest echoes are at the very end of the range, so I and Q look swapped against its settings. "
-            f"Add --iq-order {swapped} or, if the echoes are really there, --iq-order {stated}."
+            f"Add --iq-order {swapped} or, if the echoes are really there, --iq-order {stated}"
         )
     if share[len(share) // 2 :].sum() > 2 / 3:
         return [f"Most of the power is at far ranges. If they are mirrored, give --iq-order {swapped}."]

@@ -3,11 +3,10 @@
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from echotrack.aliases import Array
 from echotrack.errors import InputError
 
 _PART = re.compile(r"(?P<stem>.*?)(?P<raw>_Raw)?_(?P<number>0|[1-9]\d*)", re.IGNORECASE)
@@ -36,7 +35,7 @@ class Capture:
         loops, transmitters, receivers, samples = self.shape
         return loops * transmitters * (4 if self.lanes == 4 else receivers) * samples * (4 if self.is_complex else 2)
 
-    def __call__(self, index: int) -> NDArray[Any]:
+    def __call__(self, index: int) -> Array:
         """A frame's samples, shaped (loops, virtual antennas, samples). The first of a pair is the real part."""
         loops, transmitters, receivers, samples = self.shape
         words = self._words(index)
@@ -54,7 +53,7 @@ class Capture:
                 words = words[:, np.sort(np.argsort(~words.any(axis=(0, 2)), kind="stable")[:receivers])]
         return words.reshape(loops, transmitters * receivers, samples)
 
-    def _words(self, index: int) -> NDArray[Any]:
+    def _words(self, index: int) -> Array:
         words = np.empty(self.frame_bytes // 2, "<i2")
         rest, offset = words.view(np.uint8).data, index * self.frame_bytes
         for path, size in zip(self.files, self.sizes, strict=True):
@@ -64,7 +63,7 @@ class Capture:
                     rest = rest[file.readinto(rest[: size - offset]) :]
             offset = max(offset - size, 0)
         if rest:
-            raise InputError(f"{self.files[0]} has become shorter since it was opened.")
+            raise InputError(f"{self.files[0]} has become shorter since it was opened")
         return words
 
 
@@ -88,5 +87,5 @@ def parts(path: Path, whole: int) -> tuple[Path, ...]:
         return (path,)
     for number in range(len(files)):
         if number not in files:
-            raise InputError(f"part {number} of this capture is missing, so the frames after it cannot be found.")
+            raise InputError(f"part {number} of this capture is missing, so the frames after it cannot be found")
     return tuple(files[number] for number in range(len(files)))

@@ -3,11 +3,9 @@
 import json
 import re
 from collections import defaultdict
-from pathlib import Path
 from typing import Any
 
 from echotrack.errors import InputError
-from echotrack.formats.described import read_text
 from echotrack.formats.ti.setup import Chirp, Profile, Setup
 
 _CFG_COMMANDS = (
@@ -16,8 +14,7 @@ _CFG_COMMANDS = (
 )
 
 
-def read_setup(path: Path) -> Setup:
-    text = read_text(path)
+def parse_setup(text: str) -> Setup:
     parse = _from_json if text.lstrip().startswith("{") else _from_log if "API:" in text else _from_cfg
     return parse(text)
 
@@ -40,11 +37,11 @@ def _from_cfg(text: str) -> Setup:
     every, last = _commands(re.findall(rf"^[ \t]*({_CFG_COMMANDS})\b([^%#/\n]*)", text, re.MULTILINE))
     if last.get("dfeDataOutputMode", [1])[0] != 1 or any(last.get("bpmCfg", [])[1:2]):
         raise InputError(
-            "it uses subframes, a continuous wave or phase-coded transmitters, which echotrack cannot process."
+            "it uses subframes, a continuous wave or phase-coded transmitters, which echotrack cannot process"
         )
     if (stream := last.get("lvdsStreamCfg")) and stream[1:4] != [0, 1, 0]:
         raise InputError(
-            "its lvdsStreamCfg puts more than samples into the capture. Record with lvdsStreamCfg -1 0 1 0."
+            "its lvdsStreamCfg puts more than samples into the capture. Record with lvdsStreamCfg -1 0 1 0"
         )
     profiles = {
         int(v[0]): Profile(v[1] * 1e9, v[2] * 1e-6, v[3] * 1e-6, v[4] * 1e-6, v[7] * 1e12, int(v[9]), v[10] * 1e3)
@@ -101,7 +98,7 @@ def _from_json(text: str) -> Setup:
     device, *others = json.loads(text)["mmWaveDevices"]
     radio, order = device["rfConfig"], device["rawDataCaptureConfig"]["rlDevDataFmtCfg_t"]
     if others or radio.get("waveformType") in ("advancedFrameChirp", "continuousWave"):
-        raise InputError("it uses a cascade, subframes or a continuous wave, which echotrack cannot process.")
+        raise InputError("it uses a cascade, subframes or a continuous wave, which echotrack cannot process")
     frame, adc = radio["rlFrameCfg_t"], radio["rlAdcOutCfg_t"]["fmt"]
     return Setup(
         dict(_json_profile(entry["rlProfileCfg_t"]) for entry in radio["rlProfiles"]),

@@ -59,20 +59,20 @@ class Setup(NamedTuple):
         """The profile, the transmitters (from 0) in their turns, and the number of chirps that each sends a frame."""
         first, last = self.loop
         if not 0 <= first <= last < _MOST_CHIRPS:
-            raise InputError(f"a frame cannot be made of chirps {first} to {last}.")
+            raise InputError(f"a frame cannot be made of chirps {first} to {last}")
         by_number = {
             n: chirp for chirp in self.chirps for n in range(max(chirp.first, first), min(chirp.last, last) + 1)
         }
         if len(by_number) <= last - first:
-            raise InputError(f"a frame has chirps {first} to {last}, and not all of those are defined.")
+            raise InputError(f"a frame has chirps {first} to {last}, and not all of those are defined")
         loop = [by_number[number] for number in range(first, last + 1)]
         if any(chirp.varies or chirp.profile != loop[0].profile for chirp in loop):
-            raise InputError("the chirps of a frame have different sweeps, which echotrack cannot process.")
+            raise InputError("the chirps of a frame have different sweeps, which echotrack cannot process")
         masks = [chirp.transmitter_mask for chirp in loop]
         turns = list(dict.fromkeys(masks))
         repeats = len(masks) // len(turns)
         if masks != turns * repeats or (len(turns) > 1 and any(mask.bit_count() != 1 for mask in turns)):
-            raise InputError(f"the transmitters must take turns one at a time, but the chirps enable {masks}.")
+            raise InputError(f"the transmitters must take turns one at a time, but the chirps enable {masks}")
         return self.profiles[loop[0].profile], [(_bits(mask) or [0])[0] for mask in turns], self.loops * repeats
 
     @property

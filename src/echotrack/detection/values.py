@@ -1,18 +1,17 @@
-"""From the values that users have to linear power, and back."""
+"""The arrays that users give: checked, as power, and back on their own scale."""
 
 import math
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from echotrack.aliases import Array
 from echotrack.errors import InputError
+from echotrack.power import write_power
 
 SCALES = ("power", "amplitude", "db")
-MAX_CELLS = 2**33
-NEGATIVE = 'Power and amplitude cannot be negative. If the values are decibels, give scale="db"'
-
-Array = NDArray[Any]
+MOST_CELLS = 2**33
+NEGATIVE = 'power and amplitude cannot be negative. If the values are decibels, give scale="db"'
 
 
 def as_array(values: Any) -> Any:
@@ -23,9 +22,9 @@ def as_array(values: Any) -> Any:
         try:
             values = np.asarray(values)
         except (TypeError, ValueError) as error:
-            raise InputError(f"The input is not one array of numbers: {error}") from error
+            raise InputError(f"the input is not one array of numbers: {error}") from error
     if math.isnan(sum(values.shape)):
-        raise InputError("The sizes of this Dask array's chunks are not known: call its compute_chunk_sizes() first")
+        raise InputError("the sizes of this Dask array's chunks are not known: call its compute_chunk_sizes() first")
     precision(values.dtype)
     return values
 
@@ -38,31 +37,15 @@ def as_frames(frames: Any) -> Any:
 
 
 def check_size(shape: tuple[int, ...]) -> None:
-    if math.prod(shape) > MAX_CELLS:
-        raise InputError(f"An array of shape {shape} has more than {MAX_CELLS:,} cells: give it as a Dask array")
+    if math.prod(shape) > MOST_CELLS:
+        raise InputError(f"an array of shape {shape} has more than {MOST_CELLS:,} cells: give it as a Dask array")
 
 
 def precision(dtype: np.dtype[Any]) -> np.dtype[Any]:
     """The floats to work in: float32 for floats that are no wider, and otherwise float64."""
     if dtype.kind not in "iufc":
-        raise InputError(f"The input must be an array of real or complex numbers, not of {dtype}")
+        raise InputError(f"the input must be an array of real or complex numbers, not of {dtype}")
     return np.dtype(np.float32 if dtype.char in "efF" else np.float64)
-
-
-def write_power(values: Array, scale: str, out: Array) -> None:
-    """Convert into `out`. Negative values stay negative, for the caller to refuse."""
-    if values.ndim > 1 and abs(values.strides[-1]) > 256:
-        values = values.copy(order="K")  # Far-apart columns evict each other from the cache while they are transposed.
-    if values.dtype.kind != "c" and scale == "power":
-        out[...] = values
-        return
-    with np.errstate(over="ignore"):
-        if values.dtype.kind == "c":
-            np.add(np.square(values.real), np.square(values.imag), out=out)
-        elif scale == "amplitude":
-            np.multiply(values, np.abs(values, dtype=out.dtype), out=out, dtype=out.dtype)
-        else:
-            np.exp(np.multiply(values, math.log(10) / 10, dtype=out.dtype), out=out)
 
 
 def to_power(values: Any, scale: str) -> Array:

@@ -1,0 +1,65 @@
+"""The units that files are written in, and how people spell them."""
+
+import math
+import re
+import unicodedata
+
+from echotrack.aliases import Floats
+
+Units = dict[str, float | None]
+"""Each spelling's size in s, m, degrees or m/s. Spellings have lost their case and punctuation, so m/s is "ms"."""
+
+NAUTICAL_MILE, FOOT = 1852.0, 0.3048
+EPOCH = (1e8, 7.3e9)  # seconds from 1970 to 1973 and to 2201
+
+
+def _units(*sizes: tuple[float | None, str]) -> Units:
+    return {spelling: size for size, spellings in sizes for spelling in spellings.split()}
+
+
+TIME = _units(
+    (1, "s sec secs second seconds"),
+    (1e-3, "ms msec millis millisecond milliseconds"),
+    (1e-6, "us μs usec micros microsecond microseconds"),
+    (1e-9, "ns nsec nanos nanosecond nanoseconds"),
+    (60, "min mins minutes"),
+    (3600, "h hr hours"),
+    (None, "utc iso unix epoch"),  # These leave the size to `time_unit`.
+)
+LENGTH = _units(
+    (1, "m metre metres meter meters"),
+    (1e3, "km kilometre kilometres kilometer kilometers"),
+    (1e-2, "cm"),
+    (1e-3, "mm"),
+    (NAUTICAL_MILE, "nm nmi nauticalmiles"),
+    (FOOT, "ft feet"),
+    (3 * FOOT, "yd yds yards"),
+)
+ANGLE = _units((1, "deg degs degree degrees"), (180 / math.pi, "rad rads radian radians"), (0.18 / math.pi, "mrad"))
+SPEED = _units(
+    (1, "mps ms ms1 mpers msec metrespersecond meterspersecond"),
+    (1e3, "kmps kms"),
+    (1e-2, "cmps cms"),
+    (1 / 3.6, "kmh kph kmph"),
+    (NAUTICAL_MILE / 3600, "kt kts kn knot knots"),
+    (0.44704, "mph"),
+    (FOOT, "fps fts ftps"),
+)
+DECIBEL = _units((1, "db"))
+
+
+def words(heading: str) -> list[str]:
+    """The words of a name in lower case: "RangeRate in m/s" gives range, rate, m, s. A last "in" is inches."""
+    text = unicodedata.normalize("NFKC", heading.replace("º", "°")).replace("°", " deg")
+    found = re.findall(r"[^\W_]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", text).lower())
+    return [word for word in found[:-1] if word != "in"] + found[-1:]
+
+
+def time_unit(largest: float) -> float:
+    """The unit (s) of times that state none: seconds, unless their size is that of a date in ms, µs or ns."""
+    return next((unit for unit in (1e-3, 1e-6, 1e-9) if EPOCH[0] < largest * unit < EPOCH[1]), 1)
+
+
+def converted(values: Floats, size: float) -> Floats:
+    """Values in a unit of this size, in the standard one. Dividing keeps 1500 ms at exactly 1.5 s."""
+    return values * size if size >= 1 else values / float(f"{1 / size:.15g}")
