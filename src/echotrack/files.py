@@ -1,5 +1,6 @@
 """Files that are read whole, and how large they may be."""
 
+import re
 import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,6 +11,7 @@ from echotrack.errors import InputError, naming
 
 LARGEST_DATA = 1 << 30  # bytes, once decompressed
 LARGEST_SETTINGS = 64 << 20
+BACKSLASHES = "in TOML, write a path that has backslashes between single quotes"
 
 
 def check_size(size: int, limit: int | None = None) -> None:
@@ -39,5 +41,6 @@ def toml_file(path: Path) -> Iterator[dict[str, Any]]:
         except UnicodeError:
             raise InputError("it is not UTF-8 text, as TOML must be: save it as UTF-8") from None
         except (tomllib.TOMLDecodeError, RecursionError) as error:
-            raise InputError(f"it is not valid TOML: {error}") from None
+            hint = f": {BACKSLASHES}" if re.search("(?i)escape|hex", str(error)) else ""
+            raise InputError(f"it is not valid TOML: {error}{hint}") from None
         yield document

@@ -214,3 +214,21 @@ def test_importing_and_help_load_nothing_heavy():
     out = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
     assert "Examples" in out
     assert out.splitlines()[-1] == "[]"
+
+
+def test_closed_standard_input_gets_a_message(echotrack, monkeypatch):
+    monkeypatch.setattr(sys, "stdin", None)
+    assert echotrack("track -") == (2, "", ["error: standard input: there is no table in it"])
+    sys.stdin.close()
+
+
+def test_ctrl_c_while_the_command_loads_is_quiet():
+    script = (
+        "import sys, echotrack.cli\n"
+        "class Interrupt:\n"
+        "    def find_spec(*_): raise KeyboardInterrupt\n"
+        "sys.meta_path.insert(0, Interrupt())\n"
+        "echotrack.cli.main()"
+    )
+    process = subprocess.run([sys.executable, "-c", script], capture_output=True, check=False)
+    assert (process.stderr, process.returncode) == (b"", 130)

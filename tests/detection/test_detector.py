@@ -278,3 +278,10 @@ def test_a_learnt_detector_takes_a_border_of_zeros_as_missing():
     detector = et.Detector(1e-2).fit(power)
     zeros, missing = (np.pad(power, [(0, 0), (30, 0)], constant_values=value) for value in (0, np.nan))
     np.testing.assert_array_equal(detector.p_value(zeros), detector.p_value(missing))
+
+
+def test_mistyped_keywords_get_a_suggestion():
+    with pytest.raises(et.InputError, match="did you mean 'train'"):
+        et.detect(np.ones(50), trian=4)
+    with pytest.raises(et.InputError, match="did you mean 'swerling'"):
+        et.Detector(train=4, guard=0, clutter="Exponential", scale="dB").pd(10, swerlng=1)

@@ -156,3 +156,56 @@ def test_a_stuck_converter_gives_no_detections(chirp, keep_static):
     samples = np.tile(2047 - chirp, (6, 16, 1))
     result = et.process(samples, axes="time,chirp,sample", frame_period=0.1, keep_static=keep_static, **radar)
     assert result.summary()["Detections"] == "0"
+
+
+def test_a_live_tracker_reads_names_and_units_as_a_whole_run_does():
+    boats = two_boats()
+    written = pd.DataFrame(
+        {"Timestamp": 1.7e12 + 1000 * boats.time, "X (km)": boats.x / 1000, "Y (km)": boats.y / 1000}
+    )
+    tracker = et.Tracker()
+    rows = pd.concat([tracker.step(scan) for _, scan in written.groupby("Timestamp")], ignore_index=True)
+    pd.testing.assert_frame_equal(rows, et.track(written, causal=True).tracks)
+    assert rows.vx.tail(2).sort_values().tolist() == pytest.approx([-3, 5], abs=1)
+
+
+def test_rows_without_x_and_y_use_their_range_and_azimuth():
+    boats = two_boats()
+    both = boats.assign(range_m=np.hypot(boats.x, boats.y), azimuth_deg=np.degrees(np.arctan2(boats.x, boats.y)))
+    gaps = both.assign(x=both.x.where(both.time % 2 == 0))
+    known = {"sigma": 2, "process_noise": 0.01, "pd": 0.9, "clutter_density": 2e-6}
+    pd.testing.assert_frame_equal(et.track(gaps, **known).tracks, et.track(both, **known).tracks, atol=1e-3)
+
+
+def test_a_table_of_x_alone_is_scored_and_drawn():
+    truth = pd.DataFrame({"time": np.arange(30.0), "target": 1, "x": -100 + 5 * np.arange(30.0)})
+    seen = truth[["time"]].assign(x=np.random.default_rng(0).normal(truth.x, 1))
+    result = et.track(seen, truth=truth)
+    assert result.scores.rmse < 1
+    assert "<b>30</b> detections" in result.report()
+
+
+def test_truth_in_degrees_counts_from_the_detections_origin():
+    pytest.importorskip("pyproj")
+    truth = pd.DataFrame({"time": np.arange(30.0), "target": 1, "lat": 63.4 + 1e-4 * np.arange(30), "lon": 10.4})
+    seen = truth.drop(columns="target").assign(lat=np.random.default_rng(0).normal(truth.lat, 1e-5))
+    assert et.track(seen, truth=truth).scores.rmse < 1
+
+
+def test_columns_of_any_byte_order_are_carried_and_a_home_folder_is_found(tmp_path, monkeypatch):
+    for variable in "HOME", "USERPROFILE":
+        monkeypatch.setenv(variable, str(tmp_path))
+    boats = two_boats()
+    et.track(boats.assign(boat=boats.boat.to_numpy().astype(">i4")), sigma=2, output="~/out")
+    assert pd.read_csv(tmp_path / "out/detections.csv").boat.equals(boats.boat)
+
+
+def test_one_polygon_needs_no_list_around_it():
+    result = et.track(two_boats(), sigma=2, ignore=[[0, 0], [500, 0], [500, 500], [0, 500]], association="GNN")
+    assert set(result.detections.dropna(subset="track").boat) == {2}
+
+
+def test_a_fault_in_a_frame_names_its_file(tmp_path):
+    np.save(tmp_path / "negative.npy", -np.ones(100))
+    with pytest.raises(et.InputError, match=r"negative\.npy: a frame has values down to -1"):
+        et.process(tmp_path / "negative.npy")

@@ -5,9 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import echotrack as et
 from echotrack import InputError
 from echotrack.options.checking import DECLARED, check, parse
 from echotrack.pipeline.settings import read, resolve, to_toml
+from tests.pipeline.inputs import two_boats
 
 
 @pytest.mark.parametrize(
@@ -99,3 +101,17 @@ def test_keywords_come_before_what_was_given_and_that_before_what_was_learnt():
     assert resolve({}, earlier, reuse_learnt=True) == {"sigma": 1, "pfa": 0.1, "pd": 0.5}
     with pytest.raises(InputError, match="--settings"):
         resolve({}, None, reuse_learnt=True)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (r'pose = "C:\data\poses.csv"', "single quotes"),
+        (r'pose = "data\new.csv"', "single quotes"),
+        ("[tracker]\nsigma = 2", r"under \[given\]"),
+    ],
+)
+def test_slips_in_a_settings_file_are_explained(tmp_path, text, message):
+    (tmp_path / "mine.toml").write_text(text)
+    with pytest.raises(et.InputError, match=f"mine.toml: .*{message}"):
+        et.track(two_boats(), settings=tmp_path / "mine.toml")

@@ -275,3 +275,23 @@ def test_a_matlab_file_that_would_crash_scipy_is_refused(tmp_path, place, byte):
     (tmp_path / "a.mat").write_bytes(data)
     with pytest.raises(InputError, match="not laid out as MATLAB"):
         opened(tmp_path / "a.mat")
+
+
+@pytest.mark.parametrize(
+    ("name", "convert"), [("power_dB", lambda power: 10 * np.log10(power)), ("amplitude", np.sqrt)]
+)
+def test_a_scale_in_the_name_is_honoured(tmp_path, name, convert):
+    power = 1 + np.random.default_rng(0).exponential(size=(8, 50))
+    np.savez(tmp_path / "map.npz", **{name: convert(power)})
+    for source in tmp_path / "map.npz", xr.DataArray(convert(power), name=name):
+        np.testing.assert_allclose(opened(source, axes=MAP[1:]).frame(0), power)
+
+
+def test_coordinates_keep_their_units_under_any_name():
+    times = pd.date_range("2024-02-13 13:00", periods=2, freq="s", tz="Europe/Oslo")
+    coordinates = {"stamp": times, "r": ("r", np.arange(50.0), {"units": "km"})}
+    recording = opened(xr.DataArray(np.ones((2, 50)), coordinates, ("stamp", "r")), axes=("time", "range"))
+    assert recording.frame(0)["range"][40] == 40_000
+    assert recording.times.tolist() == [1707825600, 1707825601]
+    recording = opened(xr.DataArray(np.ones(50), {"range_nm": np.arange(50.0)}, "range_nm"))
+    assert recording.frame(0)["range"][1] == 1852

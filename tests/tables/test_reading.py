@@ -52,6 +52,9 @@ def read(tmp_path):
         CLEAN.replace(",,,", ", n/a ,NaN,"),
         CLEAN.replace("time,x,y", " Time (s) ,X [m],Y_M"),
         CLEAN.replace("name\n", "name\ns,m,m,\n"),
+        "s,m,m,\n" + CLEAN,
+        "ms,km,m,\n"
+        + CLEAN.replace("0.5,1200.25", "500,1.20025").replace("1.5,", "1500,").replace("1,4,", "1000,.004,"),
         CLEAN.replace("1.5,", "time,x,y,name\n# second file\n1.5,"),
         "Time, range and bearing of boats\nExported 2024-02-13, 12:00\nSite: 41.3, 2.1\n\n" + CLEAN,
         "sep=;\n" + CLEAN.replace(",", ";"),
@@ -141,6 +144,54 @@ def test_times_of_day(read):
     assert read("time,x\n01:00:00,1\n20:00:00,1\n").detections.time.tolist() == [3600, 72000]
 
 
+@pytest.mark.parametrize("order", [[0, 1, 2, 3], [3, 2, 1, 0], [2, 3, 0, 1], [1, 3, 0, 2]])
+def test_midnight_is_passed_in_any_order_of_rows(read, order):
+    rows = np.array(["23:50:00,0", "23:59:59,1", "00:00:01,2", "00:10:00,3"])[order]
+    detections = read("\n".join(["time,x", *rows])).detections
+    assert detections.sort_values("x").time.tolist() == [85800, 86399, 86401, 87000]
+
+
+@pytest.mark.parametrize(
+    ("heading", "cell", "expected"),
+    [
+        ("time", "0 days 00:00:01.500000", 1.5),
+        ("time", "1.5 sec", 1.5),
+        ("time_hhmmss", "120001.25", 43201.25),
+        ("time (hh:mm:ss)", "12:00:01.25", 43201.25),
+        ("time_hhmmss", "105", 65),
+        ("time_excel", "45335.5000144676", NOON),
+        ("time_datenum", "739295.5000144676", NOON),
+    ],
+)
+def test_times_as_programs_write_them(read, heading, cell, expected):
+    assert read(f"{heading},x\n{cell},1\n").detections.time[0] == pytest.approx(expected, abs=1e-6, rel=0)
+
+
+def test_a_column_of_milliseconds_completes_whole_seconds(read):
+    assert read("time,ms,x\n12:00:00,250,1\n").detections.time[0] == 43200.25
+    assert read("time,ms,x\n43200.25,250,1\n").detections.time[0] == 43200.25
+
+
+def test_a_mapped_column_keeps_its_own_unit(read):
+    detections = read("time,xkm,far_kft\n0,1,1\n", columns={"x": "xkm", "y": "far_kft"}).detections
+    assert detections.to_numpy().tolist() == [[0, 1000, 304.8]]
+
+
+def test_aligned_columns_keep_their_units(read):
+    assert read("time [s]  x [km]  y [km]\n1  2  3\n").detections.to_numpy().tolist() == [[1, 2000, 3000]]
+
+
+def test_a_position_without_a_fix_is_not_the_origin(read):
+    pytest.importorskip("pyproj")
+    assert read("time,lat,lon\n0,0,0\n1,63.4,10.4\n2,63.5,10.4\n").defaults["site"] == (63.4, 10.4)
+
+
+def test_a_stream_that_runs_backwards_is_refused():
+    rows = "".join(f"{20 - time},1\n" for time in range(20))
+    with pytest.raises(InputError, match="backwards"):
+        list(tables.read_scans(io.BytesIO(f"time,x\n{rows}".encode())))
+
+
 def test_options_settle_what_is_ambiguous(read):
     assert read('time,x\n1,"1,234"\n', decimal="comma").detections.x[0] == 1.234
     assert read('time,x\n1,"1,234"\n', decimal="point").detections.x[0] == 1234
@@ -174,6 +225,15 @@ def test_options_settle_what_is_ambiguous(read):
         ("time,range_km,range_nm\n0,1,2\n", "both 'range_km' and 'range_nm'"),
         ("time,x,x\n0,1,2\n", "both 'x' and 'x'"),
         ("frame,x,y\n0,1,2\n", "no column for time.*'frame'.*--columns"),
+        ("1,5,6\ntime,x,y\n0,1,2\n", "row 1 looks like data"),
+        ("time,x,y,z (in)\n0,1,2,3\n", "'in' is not a unit"),
+        ("time,x_in,y_in\n0,1,2\n", "no column for x"),
+        ("time,range,az_acp\n0,1,2\n", "'acp' is not a unit"),
+        ("time,range,theta\n0,1,2\n", "no column for azimuth_deg"),
+        ("time,x\n133522992012500000,1\n", "too large for a time"),
+        ("time,x\n638434224012500000,1\n", "too large for a time"),
+        ("time,x\n45335.50001157,1\n45335.50002315,1\n45335.50003472,1\n", "may count days.*time_excel"),
+        ("time_hhmmss,x\n126100,1\n", "row 2.*hh:mm:ss"),
         ("0,1,2\n1,2,3\n", "no column for time"),
         ("time,lat\n0,1\n", "no column for longitude"),
         ("\n\n", "no table"),

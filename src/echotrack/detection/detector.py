@@ -63,7 +63,7 @@ class Detector:
     def __post_init__(self) -> None:
         if not isinstance(self.pfa, Real) or not 0 < float(self.pfa) < 1:
             raise InputError(f"pfa must be a probability between 0 and 1, such as 1e-6, not {self.pfa!r}")
-        if self.scale not in SCALES:
+        if (scale := str(self.scale).lower()) not in SCALES:
             raise InputError(f"scale must be one of {', '.join(SCALES)}, not {self.scale!r}")
         train, guard, wrap = per_axis(train=self.train, guard=self.guard, wrap=self.wrap)
         statistic = None if self.statistic is None else as_statistic(self.statistic)
@@ -76,7 +76,7 @@ class Detector:
                 statistic.check(window.size)
         # A frozen dataclass can still tidy its own fields.
         vars(self).update(pfa=float(self.pfa), statistic=statistic, clutter=clutter, regions=copy(self.regions))
-        vars(self).update(train=train, guard=guard, wrap=wrap)
+        vars(self).update(train=train, guard=guard, wrap=wrap, scale=scale)
 
     @property
     def left_out(self) -> tuple[str, ...]:

@@ -1,11 +1,13 @@
 """The one call that fits a detector and applies it."""
 
+from dataclasses import fields
 from functools import cached_property
 from typing import Any
 
 from echotrack.detection.arrays import snapshot
 from echotrack.detection.detector import Detector
 from echotrack.detection.values import as_array
+from echotrack.errors import refuse_unknown
 
 
 class Hits:
@@ -41,5 +43,6 @@ class Hits:
 
 def detect(power: Any, pfa: float = Detector.pfa, **settings: Any) -> Hits:
     """Find the cells that stand out, learning from `power` whatever is left out. The keywords are `Detector`'s."""
+    refuse_unknown(settings, [field.name for field in fields(Detector)])
     power = as_array(power)
     return Hits(Detector(pfa, **settings).fit(power), power)

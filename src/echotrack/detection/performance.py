@@ -18,7 +18,7 @@ from echotrack.detection.laws.level import level_law
 from echotrack.detection.laws.tilting import Need
 from echotrack.detection.ratio import ratio_law
 from echotrack.detection.statistics import Statistic
-from echotrack.errors import InputError, whole_number
+from echotrack.errors import InputError, refuse_unknown, whole_number
 
 _SNR_RANGE_DB = -60.0, 200.0
 _SIMULATED_CELLS = 2**19
@@ -91,8 +91,15 @@ class Performance:
         return np.array(rates)
 
     def _pd_at(
-        self, swerling: int = 1, looks: int = 1, interferers: int = 0, inr_db: float | None = None, clutter: Any = None
+        self,
+        swerling: int = 1,
+        looks: int = 1,
+        interferers: int = 0,
+        inr_db: float | None = None,
+        clutter: Any = None,
+        **unknown: object,
     ) -> Callable[[float], float]:
+        refuse_unknown(unknown, Conditions.__annotations__, "condition")
         echo = self._echo(clutter, swerling, looks)
         if whole_number("interferers", interferers) > self.n:
             raise InputError(f"{interferers} interferers do not fit in {self.n} reference cells")

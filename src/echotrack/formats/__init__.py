@@ -29,7 +29,7 @@ _SUFFIXES = {
     "ti": ".bin",
     "navtech": ".png",
     "rasters": ".tif .tiff",
-    "tables": ".csv .tsv .txt .parquet .pq",
+    "tables": ".csv .tsv .txt .dat .log .parquet .pq",
     "asterix": ".ast .asterix .pcap .pcapng .cap",
 }
 _BY_SUFFIX = {suffix: module for module, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
@@ -55,7 +55,7 @@ def open(source: Any, options: Options | None = None) -> "Recording | Table":
     if options.site:
         Site.given(options.site)  # It is needed last, but better refused first.
     if isinstance(source, str | PathLike):
-        source = Path(source)
+        source = Path(source).expanduser()
         with naming(source):
             module = _module_for(source)
     elif isinstance(source, pd.DataFrame):

@@ -19,9 +19,9 @@ def _units(*sizes: tuple[float | None, str]) -> Units:
 
 TIME = _units(
     (1, "s sec secs second seconds"),
-    (1e-3, "ms msec millis millisecond milliseconds"),
-    (1e-6, "us μs usec micros microsecond microseconds"),
-    (1e-9, "ns nsec nanos nanosecond nanoseconds"),
+    (1e-3, "ms msec msecs millis millisecond milliseconds"),
+    (1e-6, "us μs usec usecs micros microsecond microseconds"),
+    (1e-9, "ns nsec nsecs nanosec nanos nanosecond nanoseconds"),
     (60, "min mins minutes"),
     (3600, "h hr hours"),
     (None, "utc iso unix epoch"),  # These leave the size to `time_unit`.
@@ -33,9 +33,14 @@ LENGTH = _units(
     (1e-3, "mm"),
     (NAUTICAL_MILE, "nm nmi nauticalmiles"),
     (FOOT, "ft feet"),
+    (1e3 * FOOT, "kft"),
     (3 * FOOT, "yd yds yards"),
 )
-ANGLE = _units((1, "deg degs degree degrees"), (180 / math.pi, "rad rads radian radians"), (0.18 / math.pi, "mrad"))
+ANGLE = _units(
+    (1, "deg degs degree degrees true degt degtrue"),
+    (180 / math.pi, "rad rads radian radians"),
+    (0.18 / math.pi, "mrad"),
+)
 SPEED = _units(
     (1, "mps ms ms1 mpers msec metrespersecond meterspersecond"),
     (1e3, "kmps kms"),
@@ -56,8 +61,11 @@ def words(heading: str) -> list[str]:
 
 
 def time_unit(largest: float) -> float:
-    """The unit (s) of times that state none: seconds, unless their size is that of a date in ms, µs or ns."""
-    return next((unit for unit in (1e-3, 1e-6, 1e-9) if EPOCH[0] < largest * unit < EPOCH[1]), 1)
+    """The unit (s) of times that state none: seconds, unless their size is that of a date in ms, µs or ns.
+
+    Such a date is after 1995, since the ticks of Windows and .NET would pass for earlier ones.
+    """
+    return next((unit for unit in (1e-3, 1e-6, 1e-9) if 8e8 < largest * unit < EPOCH[1]), 1)
 
 
 def converted(values: Floats, size: float) -> Floats:

@@ -13,7 +13,9 @@ import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
 from echotrack.errors import InputError, refuse_unknown
+from echotrack.files import BACKSLASHES
 from echotrack.options import Options
+from echotrack.options.declare import choices
 
 DECLARED: dict[str, Any] = {field.name: field for field in fields(Options)}
 OBJECTS = ("statistic", "clutter", "detector")
@@ -29,7 +31,7 @@ def check(values: Mapping[str, Any]) -> dict[str, Any]:
 def parse(name: str, text: str) -> Any:
     """A setting as it is typed in a shell: a word or number, `a,b`, `a=b,c=d`, or a TOML array or table."""
     items = [item.strip() for item in text.split(",")]
-    readings: list[Any] = [text, items, text.lower()]
+    readings: list[Any] = [text, items]
     if all("=" in item for item in items):
         readings.append(dict(item.split("=", 1) for item in items))
     with suppress(tomllib.TOMLDecodeError):
@@ -67,10 +69,14 @@ def _convert(name: str, value: Any) -> Any:
         raise InputError(f"{name} = {value}: it is not a switch")
     if isinstance(value, str) and kind.startswith("tuple[str"):
         value = [item.strip() for item in value.split(",")]
+    if isinstance(value, str) and choices(DECLARED[name]):
+        value = value.lower()
     try:
         value = _adapter(name).validate_python(value)
     except ValidationError as error:
         # A setting with several forms fails once for each. A limit that was passed says more than a form not met.
         reason = min(error.errors(), key=lambda failure: failure["type"].endswith(("_type", "_parsing")))["msg"]
         raise InputError(f"{name} = {short_repr(value)}: {reason.replace('Input', 'it', 1)}") from error
-    return value.absolute() if isinstance(value, Path) else value
+    if isinstance(value, Path) and set(str(value)) & set("\b\t\n\f\r"):
+        raise InputError(f"{name} = {str(value)!r}: {BACKSLASHES}")
+    return value.expanduser().absolute() if isinstance(value, Path) else value

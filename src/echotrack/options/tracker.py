@@ -46,7 +46,9 @@ class TrackerOptions(FineOptions):
 
     causal: bool = option("Use only the past for each row of the tracks, learning included.", False)
     moving_only: bool = option("Leave out objects while they stand still.", False)
-    ignore: tuple[Polygon, ...] | None = option("Areas whose detections are not tracked: polygons of x, y (m).")
+    ignore: Polygon | tuple[Polygon, ...] | None = option(
+        "Areas whose detections are not tracked: polygons of x, y (m)."
+    )
     identity: str | None = option("A column that names the object of some detections, such as an address.")
     association: Literal["pmb", "gnn", "jpda"] = option("How detections are shared among tracks.", "pmb")
     max_range_rate: Positive | None = option("Range rate is ambiguous beyond plus or minus this (m/s).")

@@ -52,7 +52,7 @@ def process_batch(
     """Process each source into a folder under `output`, and give the outcomes in order. See `process`."""
     given = resolve(options, settings, reuse_learnt)
     paths = [path.absolute() for path in formats.distinct(map(Path, sources), Options(**given))]
-    jobs = list(zip(paths, (Path(output).absolute() / name for name in _folder_names(paths)), strict=True))
+    jobs = list(zip(paths, (Path(output).expanduser().absolute() / name for name in _folder_names(paths)), strict=True))
     check_output(Path(output), ())
     with workers(scheduler) as spread:
         progress("Processing", 0, len(jobs))

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from echotrack import formats, threads
-from echotrack.errors import InputError
+from echotrack.errors import InputError, naming
 from echotrack.formats.output import check_output, output_folder
 from echotrack.formats.tables import read_table
 from echotrack.options import DetectorOptions, FrameOptions, Options
@@ -105,7 +105,9 @@ def run(
     else:
         from echotrack.pipeline import detectors, frames
 
-        detections, sweep = frames.sweep(opened, options, TRACKING_PFA if tracking else DETECTING_PFA, spread, progress)
+        usual_pfa = TRACKING_PFA if tracking else DETECTING_PFA
+        with naming(name):
+            detections, sweep = frames.sweep(opened, options, usual_pfa, spread, progress)
         if not sweep.tested_cells and not sweep.hits:
             notes.append("No cell could be tested: the frames are missing, constant or too small.")
         learnt |= detectors.to_settings(sweep.schedule)

@@ -37,7 +37,7 @@ def resolve(
 
 def read(path: Path) -> Settings:
     """The settings in a TOML file. Paths in it start at its folder."""
-    with toml_file(path) as document:
+    with toml_file(path := path.expanduser()) as document:
         return _tables(document, path.parent)
 
 
@@ -54,11 +54,16 @@ def _tables(document: dict[str, Any], folder: Path = Path()) -> Settings:
     tables = {name: document.pop(name, {}) for name in ("given", "learnt", "run")}
     if loose := [name for name, table in tables.items() if not isinstance(table, dict)]:
         raise InputError(f"{loose[0]} must be a table: write [{loose[0]}] on a line of its own")
+    for name, value in document.items():
+        if isinstance(value, dict) and name != "columns" and value.keys() & DECLARED.keys():
+            raise InputError(f"there is no table [{name}]: did you mean 'given'? Settings go under [given]")
     refuse_unknown(document, [*DECLARED, *tables])
     if twice := document.keys() & tables["given"].keys():
         raise InputError(f"{min(twice)} is set both above [given] and in it")
     given = document | tables["given"]
-    anchored = {name: folder / given[name] for name, value in check(given).items() if isinstance(value, Path)}
+    anchored = {
+        name: folder / Path(given[name]).expanduser() for name, value in check(given).items() if isinstance(value, Path)
+    }
     return Settings(given=check(given | anchored), learnt=check(tables["learnt"]))
 
 

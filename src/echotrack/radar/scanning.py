@@ -78,7 +78,7 @@ class ScanningRecording(StackRecording):
         spoke, cell = groups.centre()
         time, ranges = self._times(index, spoke), self.ranges.at(cell)
         azimuth = Axis("azimuth", frame["azimuth"].to_numpy(), self.azimuths.step).at(spoke)
-        azimuth = azimuth % 360 if self.whole_turn or self.platform else azimuth
+        azimuth = azimuth % 360 if self.whole_turn or self.platform else np.fmod(azimuth, 360)
         east, north = self.platform.at(time)[:2] if self.platform else np.zeros((2, len(groups)))
         x, y = to_xy(ground_range(ranges, self.options.mount_height or 0), np.radians(azimuth))
         spokes, cells = groups.extent()

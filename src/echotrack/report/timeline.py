@@ -83,7 +83,10 @@ class Timeline:
 
     def at_scans(self, objects: pd.DataFrame, scans: Integers) -> pd.DataFrame:
         """Where the tracks or the true targets are at some of the scans."""
-        return at_times(objects[[c.TIME, c.TRACK, *_PLACES]], c.TRACK, self.scans[scans])
+        times, last = self.scans[scans], objects[c.TIME].max()
+        if len(times) > 1 and self.scans[-2] < last < times[-1]:
+            times[-1] = last  # A turn's rows are for its start, so the last ones come before its middle.
+        return at_times(objects[[c.TIME, c.TRACK, *_PLACES]], c.TRACK, times)
 
 
 def _numbers(table: pd.DataFrame | None, label: str | None = None) -> pd.DataFrame:

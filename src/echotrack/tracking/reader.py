@@ -1,6 +1,7 @@
 """From a table to checked arrays of detections, in an order that does not depend on the table's."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -30,8 +31,8 @@ class Reader:
         def has(*names: str) -> bool:
             return all(name in table.columns for name in names)
 
-        self.options, self.polar = options, has(c.RANGE, c.AZIMUTH) and not has(c.X, c.Y)
-        if self.polar or has(c.X, c.Y):
+        self.options = options
+        if has(c.X, c.Y) or has(c.RANGE, c.AZIMUTH):
             self.axes = (c.X, c.Y, c.Z)[: 3 if has(c.Z) or has(c.RANGE, c.ELEVATION) else 2]
         elif has(c.RANGE) or has(c.X):
             self.axes = (c.RANGE,) if has(c.RANGE) else (c.X,)
@@ -54,7 +55,7 @@ class Reader:
         time = _numbers(table, c.TIME)
         if np.isnan(time).any():
             raise InputError(f"row {np.argmax(np.isnan(time)) + 1} of the detections has no finite time")
-        position, range_rate = self._position(table), _numbers(table, c.RANGE_RATE)
+        (position, polar), range_rate = self._position(table), _numbers(table, c.RANGE_RATE)
         strength = _numbers(table, c.SNR) if c.SNR in table.columns else -_numbers(table, c.P_VALUE)
         site = np.column_stack([_numbers(table, c.SENSOR_X), _numbers(table, c.SENSOR_Y)])
         identity, sensor = self._identity(table), self._sensor(table, time)
@@ -69,11 +70,12 @@ class Reader:
         place, velocity = np.zeros((2, *position.shape))
         if len(self.axes) > 1 and (self._latest or not np.isnan(site).all()):
             place[:, :2], velocity[:, :2] = self._follow_platforms(time, sensor, site[rows])
-            position = position + place if self.polar else position
+            position = position + place * polar[rows, None]
             sight = np.nan_to_num(position - place)
             with np.errstate(invalid="ignore"):
                 range_rate = range_rate + (sight * velocity).sum(axis=1) / np.linalg.norm(sight, axis=1)
-        for polygon in self.options.ignore or ():
+        areas: Any = self.options.ignore or ()
+        for polygon in [areas] if areas and np.ndim(areas[0]) == 1 else areas:
             position[_inside(position, polygon)] = np.nan
 
         arrival, unknown = np.maximum(time, self._clock), np.full(len(rows), 0.5)
@@ -84,15 +86,15 @@ class Reader:
             unknown, unknown.copy(), np.zeros(len(rows), np.int64),
         ), serial  # fmt: skip
 
-    def _position(self, table: pd.DataFrame) -> Floats:
-        """On the ground, or from the sensor if the table is polar."""
-        parts = [_numbers(table, name) for name in self.axes]
-        if self.polar or len(parts) == 3:
+    def _position(self, table: pd.DataFrame) -> tuple[Floats, Flags]:
+        """On the ground, and the rows in which it counts from the sensor instead: those that lack x or y."""
+        position = np.column_stack([_numbers(table, name) for name in self.axes])
+        polar = np.asarray(np.isnan(position[:, :2]).any(axis=1))
+        if len(self.axes) == 3 or (len(self.axes) == 2 and polar.any()):
             x, y, z = to_xyz(*(_numbers(table, name) for name in (c.RANGE, c.AZIMUTH, c.ELEVATION, c.Z)))
-            parts = ([x, y, z] if self.polar else [*parts[:2], z])[: len(parts)]
-        position = np.column_stack(parts)
-        position[np.isnan(parts[0]) | np.isnan(parts[min(len(parts), 2) - 1])] = np.nan
-        return position
+            position[polar, 0], position[polar, 1], position[:, 2:] = x[polar], y[polar], z[:, None]
+            position[np.isnan(position[:, 0])] = np.nan
+        return position, polar
 
     def _identity(self, table: pd.DataFrame) -> Integers:
         """Hashes, so that a live tracker need not remember the names."""
@@ -148,7 +150,7 @@ def _numbers(table: pd.DataFrame, name: str) -> Floats:
 
 def _names(column: "pd.Series") -> Array:
     """Text, empty where missing, and the same for 7 as for the 7.0 that a column with gaps holds."""
-    codes, values = pd.factorize(column)
+    codes, values = pd.factorize(column.map(str, na_action="ignore") if column.dtype == object else column)
     return np.asarray(np.array([str(value).strip().removesuffix(".0") for value in values] + [""], object)[codes])
 
 

@@ -144,3 +144,8 @@ def test_missing_cells_are_treated_as_the_detector_treats_them(statistic):
 def test_bad_input_is_refused(arguments, message):
     with pytest.raises(et.InputError, match=message):
         et.predictive(**arguments)
+
+
+def test_masked_cells_are_missing_and_laws_may_be_text():
+    masked = et.predictive(np.ma.masked_greater([1, 1, 1, 1e6], 5), "Exponential", "Mean")
+    assert masked.isf(0.01) == pytest.approx(3 * (0.01 ** (-1 / 3) - 1))

@@ -19,8 +19,12 @@ __all__ = ["read"]
 def read(source: Any, options: FrameOptions) -> Recording:
     """The recording in a file, a NumPy array, or an xarray DataArray or Dataset."""
     if not isinstance(source, Path):
+        wanted = options.variable
+        if isinstance(source, xr.DataArray):
+            wanted = str(source.name) if source.name and source.name not in source.coords else "frames"
+            source = source.to_dataset(name=wanted)
         with naming("the array"):
-            return Assembly(Contents(_in_memory(source), options.variable), options, ()).recording()
+            return Assembly(Contents(_in_memory(source), wanted), options, ()).recording()
     with naming(source), damaged("it is cut off or damaged"):
         return Assembly(Contents(_in_file(source), options.variable), options, (source,)).recording()
 
@@ -51,11 +55,10 @@ def _in_file(path: Path) -> dict[str, Variable]:
 
 
 def _in_memory(source: Any) -> dict[str, Variable]:
-    if isinstance(source, xr.DataArray):
-        source = source.to_dataset(name="frames")
     if not isinstance(source, xr.Dataset):
         return {"frames": Variable.of(source)}
     found = {name: Variable.of(value) for name, value in source.attrs.items() if isinstance(value, str | int | float)}
     for name, item in source.variables.items():
-        found[str(name)] = Variable.of(item, tuple(map(str, item.dims)), item.attrs)
+        values = item.to_index().tz_convert(None) if getattr(item.dtype, "tz", None) else item
+        found[str(name)] = Variable.of(values, tuple(map(str, item.dims)), item.attrs)
     return found

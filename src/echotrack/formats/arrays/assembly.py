@@ -46,7 +46,10 @@ class Assembly:
     def recording(self) -> Recording:
         axes, shape = tuple(self.sizes), tuple(self.sizes.values())
         recording: Recording
-        if signal := _SIGNALS.get(tuple(axis for axis in axes if axis not in ANTENNA_AXES)):
+        signal = _SIGNALS.get(tuple(axis for axis in axes if axis not in ANTENNA_AXES))
+        if not signal and not self.options.db_per_count:
+            self.options = described(self.options, {"scale": self.contents.scale})
+        if signal:
             recording = self._samples(signal)
         elif axes == ("range",):
             recording = RangeRecording(self._stack(shape), None, self._ranges(), self.options)
@@ -131,6 +134,8 @@ class Assembly:
         names = [
             name for name in names if name.lower().removesuffix("s") not in _COUNTERS and not name.endswith("_bin")
         ]
+        if (stored := self.layout.stored.get(axis)) and self.contents.has_unit(stored):
+            names.insert(0, stored)
         return self.contents.coordinate(axis, names, *shapes)
 
     def _stack(self, shape: tuple[int, ...], rows: Integers | None = None) -> Stack:

@@ -12,6 +12,7 @@ from echotrack.formats.arrays.coordinates import standard
 from echotrack.formats.arrays.layout import AXES
 from echotrack.formats.arrays.variables import Variable
 from echotrack.formats.described import SETTINGS
+from echotrack.formats.units import words
 
 _DATA_NAMES = ("samples", "frames", "power")
 _LARGEST_SETTING = 4096  # values
@@ -51,9 +52,19 @@ class Contents:
                 found[name] = _plain(variable.values())
         if isinstance(found.get("axes"), str):
             found["axes"] = found["axes"].replace(",", " ").split()
-        if "scale" not in found and _unit(self.data).startswith("dB"):
-            found["scale"] = "db"
         return found
+
+    @property
+    def scale(self) -> str | None:
+        """What the data's units or its name say that a map's numbers are."""
+        said = {*words(PurePosixPath(self.name).name.replace("dB", " db")), *words(_unit(self.data).lower())}
+        if said & {"db", "dbm", "dbw", "dbz", "dbfs", "dbsm"}:
+            return "db"
+        return "amplitude" if said & {"amplitude", "magnitude"} else None
+
+    def has_unit(self, name: str) -> bool:
+        """Whether a variable of this name is there, and says what it is measured in."""
+        return bool((variable := self.find([name])) and (_unit(variable) or variable.dtype.kind in "mM"))
 
     def find(self, names: Iterable[str]) -> Variable | None:
         """The first variable with one of these names, in any letter case. One in the data's own group is preferred."""

@@ -39,6 +39,7 @@ class Layout:
         data: The array, which is complex if it had an axis iq.
         sizes: The length of each axis, in a frame's order, with time first if there is one.
         spelt: The name that each axis was given.
+        stored: The name that it has in the file, if it has one.
     """
 
     def __init__(self, name: str, data: Variable, given: tuple[str, ...] | None, others: str = "") -> None:
@@ -60,6 +61,7 @@ class Layout:
                 raise InputError(f"the axis iq of {name} ({data}) must hold two real numbers")
             self.data = data.paired(self._place.pop("iq"))
             del self.spelt["iq"]
+        self.stored = {axis: data.dims[place] for axis, place in self._place.items()} if data.dims else {}
         self.sizes = {axis: data.shape[place] for axis, place in self._place.items()}
 
     @property

@@ -21,7 +21,7 @@ def check_output(
     directory: Path, names: Iterable[str], inputs: Collection[Path] = (), settings: Path | None = None
 ) -> None:
     """Refuse now, before long work, if `output_folder` would refuse to write files of these names."""
-    with _writing(directory):
+    with _writing(directory := directory.expanduser()):
         nearest = next(path for path in (directory.absolute(), *directory.absolute().parents) if os.path.lexists(path))
         if not nearest.is_dir():
             raise InputError(f"{nearest} is not a folder, so the output cannot go there")
@@ -44,7 +44,7 @@ def output_folder(directory: Path, inputs: Collection[Path] = (), settings: Path
     `inputs` are never replaced or removed. `settings` is the settings file that was given: if it is the folder's own
     settings.toml and the user wrote or edited it, it stays, and the new one becomes settings.used.toml.
     """
-    check_output(directory, ())
+    check_output(directory := directory.expanduser(), ())
     made = [path for path in (directory, *directory.parents) if not path.exists()]
     try:
         with _writing(directory), swap.staging(directory) as staging:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from rasterio.enums import MaskFlags
 
 from echotrack.aliases import Array
-from echotrack.errors import InputError, naming
+from echotrack.errors import InputError
 from echotrack.formats.rasters import geotiff
 from echotrack.formats.rasters.land import Land
 from echotrack.power import write_power
@@ -29,7 +29,7 @@ class Pixels:
 
     def power(self, window: Window) -> NDArray[np.float32]:
         """The power in a window, with NaN for no data and for land."""
-        with naming(self.path), geotiff.opened(self.path) as dataset, np.errstate(over="ignore", invalid="ignore"):
+        with geotiff.opened(self.path) as dataset, np.errstate(over="ignore", invalid="ignore"):
             values = _stored(dataset, self.band, window)
         power = np.ascontiguousarray(values.real)
         write_power(values, self.scale, power, self.db_per_count)

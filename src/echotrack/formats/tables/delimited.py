@@ -22,6 +22,7 @@ from echotrack.formats.units import words
 MOST_COLUMNS = 1000
 MOST_TITLE_ROWS = 100
 LONGEST_ROW = 1 << 20  # bytes
+_FIGURES = re.compile(r"[-+]?[\d.,][-+\d.,:/ eETZ]*")  # a number or a time
 _SEPARATORS = ",;\t| "
 
 
@@ -58,6 +59,8 @@ def after_lines(text: str, count: int) -> str:
 
 
 def _fields(line: str, separator: str) -> list[str]:
+    if separator == " ":
+        line = re.sub(r" +(?=[(\[])", "", line)  # A unit in brackets belongs to the name before it.
     try:
         fields = next(csv.reader([line.strip("\r\n").lstrip("#% ")], delimiter=separator, skipinitialspace=True))
     except csv.Error:
@@ -77,6 +80,12 @@ def find_header(text: str, kind: names.Kind, given: Mapping[str, str]) -> Header
     below = _fields(lines[skip], best.separator) if skip < len(lines) else []
     if len(below) == len(headings) and _are_units(below):
         headings, skip = list(map(names.with_unit, headings, below)), skip + 1
+    for number, line in enumerate(lines[: best.skip - 1], 1):
+        if len(above := _fields(line, best.separator)) == len(headings) > 1 and not line.startswith(("#", "%")):
+            if number == best.skip - 1 and _are_units(above):
+                headings = list(map(names.with_unit, headings, above))
+            elif sum(bool(_FIGURES.fullmatch(field)) for field in above) > max(len(above) / 2, 1):
+                raise InputError(f"row {number} looks like data, but lies above the header in row {best.skip}")
     names.interpret(headings, kind, given)  # What the header lacks explains more than any fault in the rows.
     return Header(best.separator, headings, skip)
 

@@ -14,21 +14,25 @@ ALTITUDE = "altitude_m"
 
 
 CLOCK_DIGITS = "hhmmss"
+DAY_COUNTS = {"excel": 25_569, "datenum": 719_529}  # What spreadsheets and MATLAB call the first day of 1970.
 LABEL: Units = {}
 UNITS = {*TIME, CLOCK_DIGITS, *LENGTH, *ANGLE, *SPEED, *DECIBEL}
 # These mark the word before them as a measurement, even where they do not suit it.
 _SURELY_UNITS = {*LENGTH, *ANGLE, *SPEED, "mi", "miles", "mil", "mils", "hz", "khz", "px", "pixels", "lin", "linear"}
+_SURELY_UNITS |= {"kyd", "inch", "inches", "acp", "gon", "grad"}
+# Angles that may count from x or from y, so that the user must say whether they are azimuth.
+_VAGUE_ANGLES = {"theta", "phi", "aoa", "doa"}
 
 # The units of each standard column, and what people call it.
 _QUANTITIES = {
     c.TIME: (
-        TIME | {CLOCK_DIGITS: None},
+        TIME | dict.fromkeys([CLOCK_DIGITS, *DAY_COUNTS]),
         "time t timestamp datetime timeofday tod utc utctime epoch epochtime unixtime stamp ts",
     ),
     c.X: (LENGTH, "x east easting posx xpos positionx xposition"),
     c.Y: (LENGTH, "y north northing posy ypos positiony yposition"),
     c.Z: (LENGTH, "z up posz zpos positionz zposition"),
-    c.RANGE: (LENGTH, "range slantrange rng r distance dist"),
+    c.RANGE: (LENGTH, "range slantrange rng r rho distance dist"),
     c.AZIMUTH: (ANGLE, "azimuth az azi azim bearing brg azimuthangle angle"),
     c.ELEVATION: (ANGLE, "elevation el elev elevationangle"),
     c.RANGE_RATE: (SPEED, "rangerate radialvelocity radialspeed vr rdot"),
@@ -141,11 +145,16 @@ def _given(headings: Sequence[str], kind: Kind, given: Mapping[str, str]) -> dic
         if own and own.name in (c.LATITUDE, c.LONGITUDE) and meant.units is LENGTH:
             raise InputError(f"--columns {key}={heading} would take degrees for metres. Leave it out: x and y follow")
         # The heading's own unit comes first, so that range_m=dist_km does what it seems to.
-        parts = words(heading)
-        endings = ("".join(parts[start:]) for start in range(1, len(parts)))
-        unit = next((ending for ending in endings if ending in meant.units or ending in _SURELY_UNITS), "")
-        found[matches[0]] = Meaning(meant.name, unit if unit and meant.units else meant.unit)
+        found[matches[0]] = Meaning(meant.name, _own_unit(heading, meant) or meant.unit)
     return found
+
+
+def _own_unit(heading: str, meant: Meaning) -> str:
+    """A unit at the end of a heading that was mapped to this meaning, as in dist_km or xkm."""
+    parts, aliases = words(heading), _QUANTITIES[meant.name][1].split()
+    endings = ["".join(parts[start:]) for start in range(1, len(parts))]
+    endings += [word[len(alias) :] for word in parts[-1:] for alias in aliases if word.startswith(alias)]
+    return next((ending for ending in endings if meant.units and ending in {*meant.units, *_SURELY_UNITS}), "")
 
 
 def _check_complete(headings: Sequence[str], kind: Kind, found: Mapping[int, Meaning]) -> None:
@@ -155,7 +164,7 @@ def _check_complete(headings: Sequence[str], kind: Kind, found: Mapping[int, Mea
     if not any(names.issuperset(pair) for pair in POSITIONS):
         first, second = next((pair for pair in POSITIONS if names.intersection(pair)), POSITIONS[0])
         # x or range may stand alone, unless its partner seems to be there under a name that was not understood.
-        aliases = _QUANTITIES[second][1].split()
+        aliases = {*_QUANTITIES[second][1].split(), *(_VAGUE_ANGLES if second == c.AZIMUTH else ())}
         hinted = any(set(words(heading)).intersection(aliases) for heading in headings)
         needed += [first, second] if hinted or first == c.LATITUDE else [first]
     if names.intersection((c.SENSOR_X, c.SENSOR_Y)):

@@ -13,9 +13,11 @@ from echotrack.formats.earth import Site
 from echotrack.formats.table import SETTING_COLUMNS, Table, describe, implied_settings
 from echotrack.formats.tables import names, times, values
 from echotrack.formats.units import converted, words
+from echotrack.geometry import wrap
 from echotrack.options import TableOptions
 
 _FAR = 1e12  # Beyond any measurement, and far from overflow when squared.
+_FARTHEST_SITE = 3  # degrees from the usual position
 _LIMITS = {
     c.RANGE: (0, _FAR),
     c.ELEVATION: (-180, 180),
@@ -31,7 +33,7 @@ class Cells:
 
     frame: pd.DataFrame
     separator: str = ""
-    keep_text: bool = False  # Whether carried columns stay text even where they look like numbers.
+    more_to_come: bool = False  # Then carried columns stay text, even where they look like numbers so far.
 
 
 def standardise(cells: Cells, kind: names.Kind, options: TableOptions) -> Table:
@@ -49,10 +51,15 @@ def standardise(cells: Cells, kind: names.Kind, options: TableOptions) -> Table:
         meant = meanings.get(index)
         name = meant.name if meant else _free_name(headings[index] or f"column_{index + 1}", taken)
         taken.add(name)
+        if meant and not meant.units and column.dtype == object:
+            values.refuse(column, ~column.map(pd.api.types.is_scalar).to_numpy(bool), "is not a name or a number")
         if not meant or not meant.units:
             data[name] = _carried(column, cells, decimal)
         elif name == c.TIME:
             data[name] = times.seconds(column, meant.unit, decimal, options.dates, day)
+            data[name] = times.with_fraction(data[name], [*columns[:index], *columns[index + 1 :]], decimal)
+            if cells.separator and not cells.more_to_come and not meant.unit:
+                times.refuse_day_counts(headings[index], data[name])
         else:
             data[name] = _measured(column, meant, decimal)
 
@@ -88,8 +95,9 @@ def _free_name(heading: str, taken: set[str]) -> str:
 
 def _carried(column: pd.Series, cells: Cells, decimal: str) -> Any:
     if not cells.separator:
-        return column.array.copy()
-    if cells.keep_text and column.name not in SETTING_COLUMNS.values():
+        is_native = getattr(column.dtype, "isnative", True)  # Arrow cannot write the other byte order.
+        return column.array.copy() if is_native else column.to_numpy(column.dtype.newbyteorder())
+    if cells.more_to_come and column.name not in SETTING_COLUMNS.values():
         return values.labels(values.trimmed(column))
     return values.carried(column, decimal)
 
@@ -103,7 +111,7 @@ def _measured(column: pd.Series, meant: names.Meaning, decimal: str) -> Floats:
 
 
 def _site(data: dict[str, Any], kind: names.Kind, options: TableOptions) -> Site:
-    """The given site, or else the earliest position."""
+    """The given site, or else the earliest position that is not far from the rest, as a receiver's 0, 0 is."""
     if options.site:
         return Site.given(options.site)
     if kind in ("truth", "tracks"):
@@ -111,5 +119,8 @@ def _site(data: dict[str, Any], kind: names.Kind, options: TableOptions) -> Site
     placed = np.flatnonzero(np.isfinite(data[c.LATITUDE] + data[c.LONGITUDE]))
     if not len(placed):
         return Site(0, 0)
+    for degrees in data[c.LATITUDE], data[c.LONGITUDE]:
+        usual = np.quantile(degrees[placed], 0.5, method="nearest")
+        placed = placed[np.abs(wrap(degrees[placed] - usual, 180)) < _FARTHEST_SITE]
     first = placed[data[c.TIME][placed].argmin()]
     return Site(float(data[c.LATITUDE][first]), float(data[c.LONGITUDE][first]))

@@ -13,6 +13,8 @@ from echotrack.formats.tables import delimited, times
 from echotrack.formats.tables.standard import Cells, standardise
 from echotrack.options import TableOptions
 
+_MOST_BACKWARDS = 8  # steps in a row. A few scans may be late, each from another sensor.
+
 
 def read_scans(stream: BufferedIOBase, options: TableOptions | None = None) -> Iterator[pd.DataFrame]:
     """One table of detections for each time in a stream of CSV, such as `sys.stdin.buffer`.
@@ -22,7 +24,7 @@ def read_scans(stream: BufferedIOBase, options: TableOptions | None = None) -> I
     """
     options = options or TableOptions()
     held: pd.DataFrame | None = None
-    latest = -np.inf
+    latest, backwards = -np.inf, 0
     with naming("standard input"):
         for cells, is_whole in _batches(stream, options):
             table = standardise(cells, "detections", options)
@@ -32,6 +34,9 @@ def read_scans(stream: BufferedIOBase, options: TableOptions | None = None) -> I
                 first = rows[c.TIME].iloc[0]
                 if first < min(latest - times.DAY / 2, times.DAY):  # A time of day, and midnight has passed.
                     rows[c.TIME] += times.DAY * round((latest - first) / times.DAY)
+                for step in filter(None, np.diff(rows[c.TIME], prepend=latest)):
+                    if (backwards := backwards + 1 if step < 0 else 0) > _MOST_BACKWARDS:
+                        raise InputError("its time runs backwards. Sort the rows, or give them as a file")
                 latest = rows[c.TIME].iloc[-1]
             rows = rows if held is None else pd.concat([held, rows], ignore_index=True)
             starts = np.flatnonzero(np.diff(rows[c.TIME], prepend=np.nan) != 0).tolist()
@@ -59,7 +64,7 @@ def _batches(stream: BufferedIOBase, options: TableOptions) -> Iterator[tuple[Ce
             header = found
             text, row = delimited.after_lines(text, header.skip), header.skip + 1
         is_whole = not text.removesuffix("\n").rpartition("\n")[2].strip()
-        yield Cells(delimited.parse(text, header, row), header.separator, keep_text=True), is_whole
+        yield Cells(delimited.parse(text, header, row), header.separator, more_to_come=True), is_whole
         text, row = "", row + text.count("\n")
 
 

@@ -6,11 +6,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from echotrack.aliases import Floats
-from echotrack.formats.tables.names import CLOCK_DIGITS
+from echotrack.errors import InputError
+from echotrack.formats.tables.names import CLOCK_DIGITS, DAY_COUNTS
 from echotrack.formats.tables.values import holds, is_text, matches, numbers, refuse, text, tidy
-from echotrack.formats.units import EPOCH, TIME, converted, time_unit
+from echotrack.formats.units import EPOCH, TIME, converted, time_unit, words
 
-DAY = 86_400.0
+DAY, _HOUR = 86_400.0, 3600.0
+_SPELT_OUT = r"\d:\d|\d-\d\d?-\d|\d/\d|\d{8}T\d|\d\.\d\d?\.\d{4}"  # a date or a clock time
+_DURATION = r"^-?\d+ days |^[-\d.]+ ?(s|sec|ms)$"  # as pandas and MATLAB write them
 _CLOCK = r"^(?P<h>\d{1,3}):(?P<m>[0-5]\d):(?P<s>[0-6]\d(?:\.\d*)?) ?(?P<half>[AaPp][Mm])?Z?$"
 _YEAR_LAST = r"^(\d\d?)[-/.](\d\d?)[-/.](\d{4})\b"
 _ZONE = r" ?(Z|UTC|GMT|[+-]\d\d(:?\d\d)?)"
@@ -19,17 +22,21 @@ _DATE = r"(\d{4}-\d\d?-\d\d?|\d\d?[ -][a-z]+[ -]\d{4}|[a-z]+ \d\d?,? \d{4})"
 _WORDY = rf"(?i)^{_DATE}([ ,T]+\d\d?:\d\d(:\d\d(\.\d*)?)?( ?[AP]M)?({_ZONE})?)?$"
 
 
-def _is_spelt_out(column: pd.Series) -> bool:
-    """Whether a column holds dates or clock times, and not plain numbers."""
+def _mostly(column: pd.Series, pattern: str) -> bool:
+    """Whether a column is text, most of whose first cells are of this form."""
     sample = text(column.iloc[:100]).drop_null() if is_text(column) else []
-    return len(sample) > 0 and matches(sample, r"\d:\d|\d-\d\d?-\d|\d/\d|\d{8}T\d|\d\.\d\d?\.\d{4}").mean() >= 0.5
+    return len(sample) > 0 and matches(sample, pattern).mean() >= 0.5
 
 
 def seconds(column: pd.Series, unit: str, decimal: str, dates: str | None, day: pd.Series | None) -> Floats:
     """Seconds, since 1970 (UTC) where there are dates. `day` is a column of dates to go with times of day."""
     if column.dtype.kind in "mM":
         values = _from_ticks(column)
-    elif unit != CLOCK_DIGITS and not _is_spelt_out(column):
+    elif unit in DAY_COUNTS:
+        values = np.round((numbers(column, decimal) - DAY_COUNTS[unit]) * DAY, 3)  # They hold no finer times.
+    elif _mostly(column, _DURATION):
+        values = _from_ticks(pd.to_timedelta(tidy(column).to_pandas(), errors="coerce"))
+    elif unit != CLOCK_DIGITS and not _mostly(column, _SPELT_OUT):
         values = _from_numbers(column, TIME.get(unit), decimal)
     else:
         cells = tidy(column)
@@ -44,19 +51,45 @@ def seconds(column: pd.Series, unit: str, decimal: str, dates: str | None, day: 
             values = past_midnight(_from_clock(column, cells))
         else:
             values = _from_dates(day, tidy(day), dates) // DAY * DAY + _from_clock(column, cells)
-    refuse(column, ~np.isfinite(values), "is not a time, and every row needs one")
+    refuse(
+        column, ~np.isfinite(values), "is not a time such as 12.5 or 2024-02-13 12:00:01+01:00, and every row needs one"
+    )
     return values
+
+
+def with_fraction(whole: Floats, columns: list[pd.Series], decimal: str) -> Floats:
+    """Whole seconds, with their fraction if one of the columns is called just ms, us or ns and can be that."""
+    for column in columns:
+        size = TIME.get("".join(words(str(column.name)))) or 1
+        if size < 1 and not (whole % 1).any():
+            fraction = converted(numbers(column, decimal), size)
+            if ((fraction >= 0) & (fraction < 1)).all():
+                return whole + fraction
+    return whole
 
 
 def past_midnight(time_of_day: Floats) -> Floats:
     """Times of day (s) that count on past 86,400 when the clock starts again."""
     days = np.concatenate([[0], np.cumsum(np.round(-np.diff(time_of_day) / DAY))])[: len(time_of_day)]
-    if not (np.diff(days) > 0).any() or not time_of_day.max() <= DAY + 1:
+    if not days.any() or not time_of_day.max() <= DAY + 1:
         return time_of_day
+    if not (np.diff(days) > 0).any() and np.ptp(time_of_day) < DAY - _HOUR:
+        return time_of_day  # The clock never starts again, and the rows do not meet at midnight: this is a long gap.
     unwrapped = time_of_day + DAY * (days - days.min())
     # Rows out of order say nothing about midnight, unless they all lie near it.
-    in_order = np.diff(unwrapped).min() > -DAY / 24
+    in_order = np.diff(unwrapped).min() > -_HOUR or np.diff(unwrapped).max() < 1
     return unwrapped if in_order or np.ptp(unwrapped) < DAY / 2 else time_of_day
+
+
+def refuse_day_counts(heading: str, seconds: Floats) -> None:
+    """A whole file of detections that lasts under a second, at the size of a date in days, is in days."""
+    steps = np.diff(np.unique(seconds))
+    for name, start in DAY_COUNTS.items():
+        if len(steps) > 1 and 30 < (seconds.min() - start) / 365 < 100 and steps.sum() < 1 and np.median(steps) < 1e-3:
+            raise InputError(
+                f"column {heading!r} may count days, not seconds. "
+                f'Give --columns "time_{name}={heading}", or "time_s={heading}"'
+            )
 
 
 def _from_ticks(column: pd.Series) -> Floats:
@@ -78,7 +111,7 @@ def _from_numbers(column: pd.Series, unit: float | None, decimal: str) -> Floats
         if unit < 1:
             refuse(column, values * unit < EPOCH[0], "is far smaller than the other times, which count from 1970")
     too_large = np.abs(values) > EPOCH[1] / unit
-    refuse(column, too_large, "is too large for a time in that unit. Put the right one in the name, as in time_ms")
+    refuse(column, too_large, "is too large for a time in that unit. Name its unit, as in time_ms, or write a date")
     if size * unit > EPOCH[0]:
         if is_text(column) and matches(text(column.iloc[:100]), r"^\d([.,]\d{1,5})?E\+\d\d$").all():
             refuse(column, [True], "has lost digits, as when a spreadsheet saves a long number. Export it again")
@@ -93,7 +126,7 @@ def _from_clock(column: pd.Series, cells: pa.Array) -> Floats:
     parts = pc.extract_regex(cells, _CLOCK).flatten()
     hour, minute, second = (np.array(part.cast(pa.float64())) for part in parts[:3])
     hour = np.where(matches(parts[3], "."), hour % 12 + 12 * matches(parts[3], "^[Pp]"), hour)
-    return np.asarray(3600 * hour + 60 * minute + second)
+    return np.asarray(_HOUR * hour + 60 * minute + second)
 
 
 def _from_dates(column: pd.Series, cells: pa.Array, order: str | None) -> Floats:
