@@ -36,25 +36,27 @@ def settings() -> str:
 
 def api() -> str:
     lines, seen = [], set()
-    for package in PACKAGES:
-        module = import_module(f"echotrack{package}")
+    modules = [import_module(f"echotrack{package}") for package in PACKAGES]
+    public = {getattr(module, name) for module in modules for name in module.__all__}
+    for module in modules:
         lines.append(f"\n## `{module.__name__}`\n\n{inspect.getdoc(module).splitlines()[0]}")
         for name in sorted(module.__all__, key=str.lower):
-            thing = getattr(module, name)
-            if callable(thing) and thing not in seen:
-                seen.add(thing)
-                lines.append(f"\n### `{name}`\n\n`{_call(name, thing)}`\n\n{_text(thing)}")
-                members = {title: (title, _text(member)) for title, member in _members(thing)}
-                lines += [f"\n**`{title}`**: {text}" for title, text in members.values() if (title, text) not in seen]
-                if shared := [f"`{title.partition('(')[0]}`" for title in members if members[title] in seen]:
-                    lines.append(f"\nAs above: {', '.join(shared)}.")
-                seen.update(members.values())
+            if (thing := getattr(module, name)) in seen:
+                continue
+            family = [each for each in getattr(thing, "__mro__", ()) if each.__module__.startswith("echotrack")]
+            parent = next((each for each in family[1:] if each in public), None)
+            lines.append(f"\n### `{name}`\n\n`{_call(name, thing)}`\n\n{_text(thing)}")
+            lines += [f"\nIt is a kind of `{parent.__name__}`."] if parent else []
+            members = dict(_members(thing, family[:1] if parent else family))
+            lines += [f"\n**`{title}`**: {_text(member)}" for title, member in members.items() if member not in seen]
+            if shared := [f"`{title.partition('(')[0]}`" for title, member in members.items() if member in seen]:
+                lines.append(f"\nAs above: {', '.join(shared)}.")
+            seen |= {thing, *members.values()}
     return "\n".join(lines) + "\n"
 
 
-def _members(thing):
-    """The public methods and properties that echotrack gives to a class."""
-    owners = [each for each in getattr(thing, "__mro__", ()) if each.__module__.startswith("echotrack")]
+def _members(thing, owners):
+    """The public methods and properties that these classes give to it."""
     for name in dict.fromkeys(name for owner in owners for name in vars(owner) if not name.startswith("_")):
         member = getattr(thing, name, None)
         if inspect.isfunction(member) or inspect.ismethod(member):
