@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
 from numbers import Integral
+from typing import Any
 
 
 class InputError(ValueError):
@@ -50,8 +51,9 @@ def refuse_unknown(names: Iterable[object], known: Collection[str], kind: str = 
             raise InputError(f"there is no {kind} {name!r}" + (f": did you mean {close[0]!r}?" if close else ""))
 
 
-def whole_number(name: str, value: object, least: int = 0) -> int:
-    """The value as an int, or an error that names it."""
-    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
+def whole_number(name: str, value: Any, least: int = 0) -> int:
+    """The value as an int, or an error that names it. 1e4 is whole too."""
+    is_whole = isinstance(value, Integral) or (isinstance(value, float) and value.is_integer())
+    if isinstance(value, bool) or not (is_whole and value >= least):
         raise InputError(f"{name} must be a whole number of {least} or more, not {value!r}")
     return int(value)

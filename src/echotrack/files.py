@@ -1,4 +1,4 @@
-"""Files that are read whole, and how large they may be."""
+"""Finding files and reading them whole, within limits."""
 
 import re
 import tomllib
@@ -44,3 +44,9 @@ def toml_file(path: Path) -> Iterator[dict[str, Any]]:
             hint = f": {BACKSLASHES}" if re.search("(?i)escape|hex", str(error)) else ""
             raise InputError(f"it is not valid TOML: {error}{hint}") from None
         yield document
+
+
+def matching(folder: Path, pattern: str) -> list[Path]:
+    """The files that fit a pattern in any letter case, in order, without the hidden twins that a Mac copies along."""
+    either = "".join(f"[{letter.lower()}{letter.upper()}]" if letter.isalpha() else letter for letter in pattern)
+    return sorted(path for path in folder.glob(either) if not path.name.startswith("."))

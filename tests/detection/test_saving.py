@@ -1,5 +1,7 @@
 """Detectors as text, and back."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -82,3 +84,11 @@ def test_statistics_and_laws_may_be_given_as_text():
 def test_text_is_never_evaluated(text, message):
     with pytest.raises(et.InputError, match=message):
         et.Detector(statistic=text)
+
+
+def test_a_learnt_law_is_not_used_with_another_statistic():
+    fitted = et.Detector(1e-3).fit(np.random.default_rng(0).exponential(size=20_000))
+    with pytest.raises(et.InputError, match=r"holds only for .*GeometricMean"):
+        replace(fitted, statistic=et.OrderStatistic(8))
+    with pytest.raises(et.InputError, match="holds only for"):
+        et.Detector.from_dict(fitted.to_dict() | {"train": 2})

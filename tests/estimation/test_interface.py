@@ -119,7 +119,7 @@ BAD = {
     r"z must have shape \(steps, 2\) or \(series, steps, 2\), not \(2, 20\)": lambda: linear().filter(Z.T, X0, P0),
     r"x0 must have shape \(4,\), not \(3,\)": lambda: linear().filter(Z, X0[:3], P0),
     r"P0 must have shape \(4, 4\), not \(4,\)": lambda: linear().start(X0, np.ones(4)),
-    r"h\(x\), for x of shape \(9, 4\), must have shape \(9, 2\)": lambda: nonlinear(h=lambda x: x[:2]).filter(
+    r"h\(x\), for x of shape \(9, 4\), must have shape \(9, 2\)": lambda: nonlinear(h=lambda x: x[:3]).filter(
         Z, X0, P0
     ),
     "R is not a covariance: it has a negative eigenvalue": lambda: linear(R=[[1e-12, 2], [2, 1e12]]),
@@ -156,3 +156,49 @@ BAD = {
 def test_bad_input_is_named(message):
     with pytest.raises(et.InputError, match=message):
         BAD[message]()
+
+
+def in_place(x):
+    x = x.copy()
+    x[0] += x[2]
+    x[1] += x[3]
+    return x
+
+
+STEP = np.eye(4) + np.eye(4, k=2)
+ONE_STATE = {
+    "in place": (in_place, lambda x: x @ STEP.T),
+    "matrix first": (lambda x: STEP @ x, lambda x: x @ STEP.T),
+    "norm": (
+        lambda x: x / (1 + np.linalg.norm(x) / 99),
+        lambda x: x / (1 + np.linalg.norm(x, axis=-1)[..., None] / 99),
+    ),
+}
+
+
+@pytest.mark.parametrize("kind", [et.ExtendedKalmanFilter, et.UnscentedKalmanFilter, et.ParticleFilter])
+@pytest.mark.parametrize("name", ONE_STATE)
+def test_a_function_of_one_state_gives_what_its_batch_form_gives(name, kind):
+    one, many = ONE_STATE[name]
+    batch = et.NonlinearModel(many, np.eye(4), lambda x: x[..., :2], 9 * np.eye(2))
+    single = et.NonlinearModel(one, np.eye(4), lambda x: np.array([x[0], x[1]]), 9 * np.eye(2))
+    z = batch.simulate(8, [9, 9, 1, 1], seed=0)[1]
+    more = {"particles": 200, "seed": 0} if kind is et.ParticleFilter else {}
+    runs = [kind(model, **more).filter(z, [9, 9, 1, 1], np.eye(4)) for model in (single, batch)]
+    np.testing.assert_allclose(runs[0].mean, runs[1].mean, atol=1e-6)
+
+
+def test_assigning_a_matrix_is_refused_and_not_ignored():
+    kalman = linear()
+    for thing in kalman, kalman.model, kalman.start(X0, P0):
+        with pytest.raises(et.InputError, match=r"update\(z, R=R\)"):
+            thing.R = 2 * R
+
+
+def test_dates_are_time_stamps_and_masked_rows_are_gaps():
+    kalman = et.KalmanFilter(es.Model(es.constant_velocity(1), es.position(1)))
+    seconds, gaps = np.cumsum(np.arange(20)), np.where(np.median(Z) < Z, np.nan, Z)
+    dates = np.datetime64("2024-02-13") + seconds.astype("m8[s]")
+    masked = [np.ma.array(row, mask=np.isnan(gap)) for row, gap in zip(Z, gaps, strict=True)]
+    expected = kalman.filter(gaps, X0, P0, time=seconds).mean
+    np.testing.assert_array_equal(kalman.filter(masked, X0, P0, time=dates).mean, expected)

@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 from contextlib import ExitStack
@@ -88,3 +89,11 @@ def test_a_cluster_gives_the_same_output_even_when_a_worker_dies(cluster, tmp_pa
     here, there = (et.process(path, scheduler=each, **options).detections for each in (None, address))
     assert here["cells"].max() >= 3000
     assert here.equals(there)
+
+
+def test_another_file_of_the_same_name_size_and_date_is_not_taken_for_done(sources, tmp_path):
+    run(sources, tmp_path / "out")
+    (tmp_path / "later").mkdir()
+    twin = write_maps(tmp_path / "later/0.npz", frames=4, seed=9)
+    os.utime(twin, ns=(0, sources[0].stat().st_mtime_ns))
+    assert [bool(each.summary) for each in run([twin, *sources[1:]], tmp_path / "out")] == [True, False, False]

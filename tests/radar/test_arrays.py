@@ -295,3 +295,34 @@ def test_coordinates_keep_their_units_under_any_name():
     assert recording.times.tolist() == [1707825600, 1707825601]
     recording = opened(xr.DataArray(np.ones(50), {"range_nm": np.arange(50.0)}, "range_nm"))
     assert recording.frame(0)["range"][1] == 1852
+
+
+def test_stored_settings_and_packed_bytes_are_read_as_their_attributes_say(tmp_path):
+    with h5py.File(tmp_path / "packed.h5", "w") as file:
+        file["power"], file["range_step"] = np.array([1, 200, 3], np.uint8).view(np.int8), 50
+        file["power"].attrs.update({"_Unsigned": np.bytes_("true"), "scale_factor": [0.5]})
+        file["range_step"].attrs["units"] = "cm"
+    frame = opened(tmp_path / "packed.h5").frame(0)
+    assert (frame.values.tolist(), frame["range"].values.tolist()) == ([0.5, 100, 1.5], [0, 0.5, 1])
+
+
+def test_complex_pairs_go_by_their_names(tmp_path):
+    samples = beat([Target()])
+    with h5py.File(tmp_path / "pairs.h5", "w") as file:
+        file["samples"] = np.rec.fromarrays([samples.imag, samples.real], names="imag,real")
+    settings = WAVEFORM | {"axes": ("chirp", "antenna", "sample"), "antennas": LINE, "transmitters": 2}
+    assert_found(only(detections(opened(tmp_path / "pairs.h5", **settings))), Target())
+    with pytest.raises(InputError, match="do not fit a chirp"):
+        opened(samples, **settings | {"sample_rate": 5000.0})
+
+
+def test_arrays_that_would_be_misread_are_refused(tmp_path):
+    cells = np.empty(3, object)
+    cells[:] = [np.ones((8, 50))] * 3
+    scipy.io.savemat(tmp_path / "cells.mat", {"frames": cells, "range": np.arange(50.0)})
+    with pytest.raises(InputError, match="cell or struct"):
+        opened(tmp_path / "cells.mat")
+    with pytest.raises(InputError, match="axes azimuth,range"):
+        opened(xr.DataArray(np.ones((36, 50)), {"azimuth": ("time", 10.0 * np.arange(36))}, ("time", "range")))
+    with pytest.raises(InputError, match="may count days"):
+        opened(xr.DataArray(np.ones((5, 50)), {"time": 739296.5 + np.arange(5) / 86400}, ("time", "range")))

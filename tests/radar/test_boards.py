@@ -189,3 +189,34 @@ def test_a_real_cube_packed_for_ti_reads_as_openradar_reads_it(tmp_path, recordi
     theirs = organize(np.frombuffer(data, "<i2"), 256, 4, 128).reshape(128, 8, 128)
     recording = opened(capture(tmp_path, data, files.cfg(loops=128, samples=128)))
     np.testing.assert_array_equal(recording.stack.read(0), theirs)
+
+
+def test_a_cfg_that_names_its_board_gives_its_antennas(tmp_path):
+    settings = "% Platform:xWR68xx_AOP\n" + files.cfg(masks=[1, 2, 4])
+    board = BOARDS["xwr6843aop"]
+    frames = ti_frames(board.places(range(3), range(4)), 3) * np.array([1, -1, 1, -1])[:, None]
+    assert_all_found(opened(capture(tmp_path, files.dca1000(frames), settings)), degrees=2)
+
+
+def test_names_in_capitals_and_a_macs_twins_change_nothing(tmp_path):
+    (tmp_path / "A.BIN").write_bytes(files.dca1000(ti_frames()))
+    (tmp_path / "A.CFG").write_text(files.cfg(extra="% see the API: lvdsStreamCfg\nlvdsStreamCfg -1 0 0 0"))
+    for twin in "._A.BIN", "._A.CFG":
+        (tmp_path / twin).write_bytes(b"\x00\x05\x16\x07")
+    assert_all_found(opened(tmp_path))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        files.studio_log() + "API:AdvancedFrameConfig,2,0,\r\n",
+        files.studio_log().replace(",0,1,0,\r", ",0,5,0,\r").replace(",4,0,\r", ",5,0,\r") + "API:BpmChirpConfig,1,",
+        files.studio_json().replace(
+            '"rlChirps"', '"rlBpmChirps": [{"rlBpmChirpCfg_t": {"constBpmVal": "0xC"}}], "rlChirps"'
+        ),
+    ],
+    ids=["subframes", "coded log", "coded json"],
+)
+def test_mmwave_studios_subframes_and_phase_codes_are_refused(tmp_path, text):
+    with pytest.raises(InputError, match=r"subframes.*phase-coded"):
+        opened(capture(tmp_path, files.dca1000(ti_frames()), text))

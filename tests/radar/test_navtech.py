@@ -11,8 +11,9 @@ def scans(cells):
     return [blob((400, cells), (spoke, 300.3), wrap=True) for spoke in (250.4, 399.3)]
 
 
-def test_oxford_spokes_have_their_own_times_and_angles(tmp_path):
-    recording = opened(files.oxford(tmp_path, scans(3768), lost=[0, 17]))
+@pytest.mark.parametrize("axes", [None, ("azimuth", "range")])
+def test_oxford_spokes_have_their_own_times_and_angles(tmp_path, axes):
+    recording = opened(files.oxford(tmp_path, scans(3768), lost=[0, 17]), axes=axes)
     found = only(detections(recording))
     assert (found.range_m, found.azimuth_deg) == pytest.approx((300.8 * 0.0432, (13 / 14 + 250.4) * 0.9), rel=3e-4)
     assert found.time == pytest.approx(1_547_131_046.353776 + 250.4 * 625e-6, abs=1e-4)

@@ -98,3 +98,12 @@ def test_poses_on_another_clock_or_for_another_radar_are_refused(tmp_path):
         opened(turns(0), pose=tmp_path / "poses.csv", **POLAR)
     with pytest.raises(InputError, match="--pose is for scanning radars"):
         opened(np.ones(50), pose=tmp_path / "poses.csv")
+
+
+def test_a_receiver_and_a_compass_may_have_rows_of_their_own(tmp_path):
+    (tmp_path / "poses.csv").write_text("time,x,y,heading\n0,0,0,\n0,,,10\n50,,,20\n100,500,0,\n100,,,90\n")
+    recording = opened(turns(0), pose=tmp_path / "poses.csv", **POLAR)
+    assert np.ravel(recording.platform.at(np.array([50.0]))).tolist() == [250, 0, 20]
+    (tmp_path / "poses.csv").write_text("time,x,y,yaw\n0,0,0,0\n")
+    with pytest.raises(InputError, match="no column for heading_deg"):
+        opened(turns(0), pose=tmp_path / "poses.csv", **POLAR)

@@ -174,3 +174,21 @@ def test_radars_without_sites_are_not_fused_even_when_read_back(tmp_path):
     for result in (first, et.process(tmp_path / "detections.csv", identity="address")):
         pairs = result.detections[["sensor", "track"]].drop_duplicates()
         assert len(pairs) == pairs.sensor.nunique() == pairs.track.nunique() == 2
+
+
+def test_simulated_targets_are_left_out_and_a_doubted_height_is_not_used(read):
+    real, simulated = record(level=1200), bytearray(record(time=101))
+    simulated[7] |= 0x10
+    doubted = real[:14] + bytes([real[14] | 0x80]) + real[15:]
+    table = read(block(doubted, bytes(simulated)))
+    assert table.detections.x.tolist() == pytest.approx([18_520])
+    assert table.notes == ["Left out 1 records of simulated or test targets."]
+
+
+def test_each_interface_of_a_capture_has_its_own_link_type(read):
+    payload = block(record(time=101))
+    bare = dpkt.ip.IP(p=17, data=dpkt.udp.UDP(data=payload, ulen=8 + len(payload)))
+    second = dpkt.pcapng.InterfaceDescriptionBlockLE(linktype=101)
+    packet = dpkt.pcapng.EnhancedPacketBlockLE(iface_id=1, pkt_data=bytes(bare))
+    data = capture(block(record()), writer=dpkt.pcapng.Writer) + bytes(second) + bytes(packet)
+    assert read(data).detections.time.tolist() == [100, 101]

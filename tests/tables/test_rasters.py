@@ -214,3 +214,10 @@ def test_each_chip_gives_its_ship_once(recordings):
     assert np.count_nonzero(central) >= 120
     assert np.count_nonzero(central == 1) >= 110
     assert other.mean() <= 1
+
+
+def test_a_bands_name_gives_its_scale(tmp_path):
+    path = write(tmp_path / "scene.tif", 10 * np.log10(POWER) + 1, **UTM)
+    with rasterio.open(path, "r+") as file:
+        file.set_band_description(1, "Intensity_VV_db")
+    np.testing.assert_allclose(rasters.read(path, Options()).frame(0), POWER * 10**0.1, rtol=1e-5)

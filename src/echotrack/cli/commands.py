@@ -148,6 +148,7 @@ def simulate(
 
 
 @app.command(epilog=_examples("evaluate out/tracks.csv sim/truth.csv", "evaluate harbour.toml --cutoff 30 --runs 100"))
+@takes_settings(TableOptions)
 def evaluate(
     source: Annotated[Path, typer.Argument(metavar="TRACKS|SCENE", help="A table of tracks, or a scene in TOML.")],
     truth: Annotated[Path | None, typer.Argument(help="For tracks, a table of time, target, x, y.")] = None,
@@ -156,10 +157,12 @@ def evaluate(
     seed: Annotated[int, typer.Option(help="For a scene, the seed of the study.")] = 0,
     settings: Annotated[Path | None, typer.Option(metavar="FILE", help="For a scene, the tracker's settings.")] = None,
     scheduler: Scheduler = None,
+    **typed: Any,
 ) -> None:
     """Score tracks against truth, or the tracker over many runs of a scene."""
     if truth:
-        terminal.say(terminal.section(str(source), pipeline.evaluate(source, truth, cutoff).summary()))
+        scored = pipeline.evaluate(source, truth, cutoff, **given(typed))
+        terminal.say(terminal.section(str(source), scored.summary()))
         return
     if source.suffix.lower() != ".toml" or cutoff is None:
         raise InputError("give tracks and their truth, or a scene in TOML and --cutoff")

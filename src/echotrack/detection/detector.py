@@ -74,6 +74,9 @@ class Detector:
             window = Window(train, guard or (0,) * len(train), wrap)
             if guard is not None and statistic is not None:
                 statistic.check(window.size)
+            learnt_with = clutter.learnt_with if isinstance(clutter, LearntClutter) and guard is not None else ""
+            if learnt_with not in ("", _in_words(window, statistic or GeometricMean())):
+                raise InputError(f"this clutter's law holds only for {learnt_with}: fit a new detector")
         # A frozen dataclass can still tidy its own fields.
         vars(self).update(pfa=float(self.pfa), statistic=statistic, clutter=clutter, regions=copy(self.regions))
         vars(self).update(train=train, guard=guard, wrap=wrap, scale=scale)
@@ -106,7 +109,9 @@ class Detector:
         if statistic is not None:
             statistic.check(window.size)
         if clutter is None:
-            clutter = learning.learn_clutter(sample, window, statistic)
+            clutter = replace(
+                learning.learn_clutter(sample, window, statistic), learnt_with=_in_words(window, statistic)
+            )
         elif "shape" in given.left_out:
             clutter = fit_shape(sample.power, window, clutter, self.pfa)
         learnt = given.left_out + (() if statistic == given.statistic else ("statistic",))
@@ -244,6 +249,10 @@ class Detector:
 
     def _slide(self, result: str, power: Any) -> Any:
         return arrays.slide(self._rule, result, *self._prepare(power))
+
+
+def _in_words(window: Window, statistic: Statistic) -> str:
+    return f"train={list(window.train)}, guard={list(window.guard)}, statistic={statistic}"
 
 
 def _ratio_law(clutter: Clutter | LearntClutter, label: int, statistic: Statistic, n: int) -> RatioLaw:

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,8 @@ from echotrack.estimation import checks
 Function = Callable[..., ArrayLike]
 # Each value has the axes (1 or series, 1 or steps, ...).
 Keywords = Mapping[str, Array]
+Way = Callable[..., Array]
+_MISUSE = IndexError, TypeError, ValueError
 
 
 def pick(array: Array, series: int, step: int) -> Any:
@@ -43,6 +46,7 @@ class Call:
         if not callable(function):
             raise InputError(f"{name} must be a function of the state, not {type(function).__name__}")
         self.name, self.function, self.takes = name, function, _keywords(function, skip)
+        self._ways: dict[int, Way] = {}  # by the number of states at once
 
     def choose(self, keywords: Keywords) -> Keywords:
         for name, needed in self.takes.items():
@@ -60,15 +64,28 @@ class Call:
 
     def evaluate(self, x: Floats, keywords: Keywords, step: int, shape: tuple[int, ...]) -> Array:
         """A state function's values, of this shape, at `x` (points, n). Series have equal runs of points."""
+        way = self._ways.get(len(x)) or self._ways.setdefault(len(x), self._choose_way(x, keywords, step, shape))
+        return way(self, x, keywords, step, shape)
+
+    def _choose_way(self, x: Floats, keywords: Keywords, step: int, shape: tuple[int, ...]) -> Way:
+        """A function that was written for one state may run on many without an error, and be wrong."""
+        with np.errstate(all="ignore"):
+            try:
+                ends = [self._one(x, row, keywords, step, shape[1:]) for row in (0, len(x) - 1)]
+            except _MISUSE:
+                return Call._together
+            with suppress(*_MISUSE):
+                together = self._together(x.copy(), keywords, step, shape)[[0, -1]]
+                if np.allclose(together, ends, rtol=1e-6, atol=1e-12 * np.abs(ends).max(), equal_nan=True):
+                    return Call._together
+        return Call._one_by_one
+
+    def _together(self, x: Floats, keywords: Keywords, step: int, shape: tuple[int, ...]) -> Array:
         chosen = keywords and {
             name: pick(v, 0, step) if len(v) == 1 else np.repeat(across(v, step), len(x) // len(v), 0)
             for name, v in self.choose(keywords).items()
         }
-        try:
-            values = np.asarray(self.function(x, **chosen))
-        except (IndexError, TypeError, ValueError) as error:
-            error.add_note(f"{self.name} is called on many states at once, here {x.shape}: use x[..., 0] and x @ F.T")
-            raise
+        values = np.asarray(self.function(x, **chosen))
         if values.shape == shape:
             return values
         if values.shape == shape[:-1] and shape[-1] == 1:
@@ -76,6 +93,16 @@ class Call:
         if len(shape) == 3 and values.shape == shape[1:]:
             return np.broadcast_to(values, shape)
         raise checks.wrong_shape(f"{self.name}(x), for x of shape {x.shape},", values.shape, shape)
+
+    def _one_by_one(self, x: Floats, keywords: Keywords, step: int, shape: tuple[int, ...]) -> Array:
+        return np.array([self._one(x, row, keywords, step, shape[1:]) for row in range(len(x))])
+
+    def _one(self, x: Floats, row: int, keywords: Keywords, step: int, shape: tuple[int, ...]) -> Array:
+        chosen = {name: pick(v, row * len(v) // len(x), step) for name, v in self.choose(keywords).items()}
+        values = np.asarray(self.function(x[row].copy(), **chosen))
+        if values.squeeze().shape != tuple(size for size in shape if size != 1):
+            raise checks.wrong_shape(f"{self.name}(x)", values.shape, shape)
+        return values.reshape(shape)
 
 
 class Batched(Call):

@@ -82,7 +82,10 @@ def covariance(name: str, cov: Floats, *, gaps: bool = False) -> Floats:
     """`cov` (..., n, n), once each matrix is known to be a covariance. With `gaps`, NaN variances are let through."""
     n = cov.shape[-1]
     if cov.shape[-2] != n:
-        raise InputError(f"{name} must be square, ({cov.shape[-2]}, {cov.shape[-2]}) or ({n}, {n}), not {cov.shape}")
+        hint = ". To give variances, use np.diag" * (cov.shape[-2] == 1)
+        raise InputError(
+            f"{name} must be square, ({cov.shape[-2]}, {cov.shape[-2]}) or ({n}, {n}), not {cov.shape}{hint}"
+        )
     index, fault = _first_fault(flexible(n), cov.reshape(-1, n, n), gaps)
     if index >= 0:
         where = [int(i) for i in np.unravel_index(index, cov.shape[:-2])] if cov.size > n * n else ""
@@ -125,6 +128,8 @@ def no_infinity(z: Floats) -> None:
 
 def measurements(z: ArrayLike, m: int | None) -> tuple[Floats, bool]:
     """`z` as (series, steps, m), and whether it came as a batch."""
+    if isinstance(z, list) and z and np.ma.isMaskedArray(z[0]):
+        z = np.ma.stack(z)
     array = floats("z", z, copy=False)
     if array.ndim == 1 and (m in (1, None) or not array.size):
         array = array.reshape(len(array), m or 1)
@@ -147,6 +152,14 @@ def prior(x0: ArrayLike, P0: ArrayLike, n: int | None, series: int) -> tuple[Flo
     return means, covariance("P0", cov.reshape(-1, n, n))
 
 
+def seconds(value: Any) -> Any:
+    """Durations in seconds, or dates in seconds from the first. Anything else is left as it is."""
+    times = np.asarray(getattr(value, "values", value))  # pandas gives zoned dates this way in UTC.
+    if times.dtype.kind not in "mM":
+        return value
+    return (times if times.dtype.kind == "m" else times - times.min()) / np.timedelta64(1, "s")
+
+
 def per_step(name: str, value: Any, series: int | None, steps: int) -> Array:
     """A keyword's values as (1 or series, 1 or steps, ...). `series` is None outside a batch."""
     array = np.asarray(value)
@@ -159,3 +172,13 @@ def per_step(name: str, value: Any, series: int | None, steps: int) -> Array:
     shapes = [(steps, "..."), (series, steps, "...")] if series else [(steps, "...")]
     name = "dt, or the time that it comes from," if name == "dt" else name
     raise InputError(f"{wrong_shape(name, array.shape, *shapes)}: one value for each step, or [value] for all")
+
+
+def _refuse_assignment(*_: object) -> None:
+    raise InputError("a filter's matrices and state cannot be assigned. Give them by name, as in update(z, R=R)")
+
+
+class Unassignable:
+    """Other libraries are steered by assigning to these names, which here would do nothing."""
+
+    F = Q = H = R = G = B = Gamma = x = P = property(fset=_refuse_assignment)

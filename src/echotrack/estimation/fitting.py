@@ -68,9 +68,9 @@ def fit(
 
     >>> fitted = fit(lambda Q, R: LinearModel(F=1, Q=Q, H=1, R=R), {"Q": 1, "R": 1}, z)
     """
+    if not isinstance(guess, Mapping) or not guess:
+        raise InputError('guess must name at least one unknown, as in {"Q": 1}')
     unknowns = {name: _Unknown(name, value) for name, value in guess.items()}
-    if not unknowns:
-        raise InputError("guess must name at least one unknown")
     edges = np.cumsum([0, *(unknown.count for unknown in unknowns.values())])
     spans = dict(zip(unknowns, pairwise(edges), strict=True))
 

@@ -40,7 +40,7 @@ class Job(NamedTuple):
 Outcome = tuple[Record, Floats | None]
 
 
-class Filter(ABC, Generic[LiveType]):
+class Filter(ABC, checks.Unassignable, Generic[LiveType]):
     """The interface that all filters share."""
 
     # Whether it is exact on a linear model, however wide the prior.

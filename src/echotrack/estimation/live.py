@@ -48,7 +48,7 @@ def _contents(value: Any) -> Any:
     )
 
 
-class Live(ABC):
+class Live(ABC, checks.Unassignable):
     """A filter that runs one step at a time, from `start`.
 
     `mean` and `cov` describe the state now. `innovation`, `innovation_cov` and `nis` are those of the last update, and

@@ -21,6 +21,9 @@ def known_keywords(given: Mapping[str, Any], equations: Iterable[Equation]) -> d
     """The keywords that are not None, with time stamps turned into steps. One that nothing takes is an error."""
     takes = set().union(*(equation.takes for equation in equations))
     keywords = {name: value for name, value in given.items() if value is not None}
+    keywords |= {
+        name: checks.seconds(keywords[name]) for name in ("time", "dt") if type(keywords.get(name, 0.0)) is not float
+    }
     if "time" in keywords and "dt" in takes and "dt" not in keywords and np.ndim(keywords["time"]):
         time = checks.finite("time", keywords["time"] if "time" in takes else keywords.pop("time"))
         keywords["dt"] = np.diff(time, append=time[..., -1:])
@@ -31,7 +34,7 @@ def known_keywords(given: Mapping[str, Any], equations: Iterable[Equation]) -> d
     return keywords
 
 
-class Model:
+class Model(checks.Unassignable):
     """A motion and a sensor, ready-made or your own.
 
     >>> model = Model(constant_velocity(q=0.5), polar(range=10, azimuth=0.01))
@@ -125,6 +128,7 @@ class NonlinearModel(Model):
     """x(k+1) = f(x) + Γ v and z = h(x) + w, where v and w are white with covariances Q and R.
 
     `f` and `h` are NumPy functions of many states at once, (..., n), and of any keywords that they name, such as `dt`.
+    One that is right only for a single state is called on each in turn, which is slower.
     The Jacobians, (..., n, n) and (..., m, n), are optional. Q, R and `Gamma` are as for `LinearModel`.
 
     `angles` and `state_angles` list the components of z and x that are angles (rad). `v` and `w` are SciPy

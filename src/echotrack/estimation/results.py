@@ -17,7 +17,8 @@ class LostTargetError(InputError):
 
 def not_finite(where: str) -> LostTargetError:
     return LostTargetError(
-        f"the estimate is not finite {where}: the model overflowed, or a function or keyword gave NaN"
+        f"the estimate is not finite {where}: the model overflowed, "
+        "a function or keyword gave NaN, or the state lies exactly at a radar"
     )
 
 

@@ -15,6 +15,7 @@ import numpy as np
 import pandas as pd
 
 from echotrack.errors import InputError, naming
+from echotrack.files import matching
 from echotrack.formats.earth import Site
 from echotrack.formats.table import Table
 from echotrack.options import Options, RasterOptions
@@ -91,7 +92,7 @@ def _module_for(path: Path) -> str:
         if any(path.glob("measurement/*.tiff")):
             raise InputError("a Sentinel-1 product has a picture for each polarisation. Name one in measurement/")
         for pattern, module in _BY_CONTENT.items():
-            if any(path.glob(pattern)):
+            if matching(path, pattern):
                 return module
         raise InputError("this folder holds no Infineon recording, TI capture or PNG scans. Name the files in it")
     if path.exists() and not path.is_file():

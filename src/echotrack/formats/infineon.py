@@ -12,6 +12,7 @@ from echotrack.files import radar_text
 from echotrack.formats.arrays.layout import Layout
 from echotrack.formats.arrays.numpy_files import npy_variables
 from echotrack.formats.described import described
+from echotrack.formats.units import converted, time_unit
 from echotrack.options import FrameOptions
 from echotrack.radar.chirps import ChirpRecording
 from echotrack.radar.recording import Recording
@@ -85,4 +86,5 @@ def _times(path: Path, count: int) -> Floats | None:
         times = np.array(radar_text(path).split(), np.float64)
     except ValueError:
         return None
-    return times if len(times) == count and np.isfinite(times).all() and (np.diff(times) > 0).all() else None
+    is_usable = len(times) == count > 0 and np.isfinite(times).all() and (np.diff(times) > 0).all()
+    return converted(times, time_unit(times[-1])) if is_usable else None

@@ -11,7 +11,7 @@ from PIL.PngImagePlugin import PngImageFile
 
 from echotrack.aliases import Array, Floats
 from echotrack.errors import InputError, damaged, naming
-from echotrack.files import radar_text
+from echotrack.files import matching, radar_text
 from echotrack.formats.described import described, platform
 from echotrack.options import FrameOptions
 from echotrack.radar.axes import Axis
@@ -34,7 +34,7 @@ def read(path: Path, options: FrameOptions) -> Recording:
         files = _scans(path)
         first = _pixels(files[0])
         list_of_times = files[0].absolute().parent.with_name("Navtech_Polar.txt")
-        is_oxford = not options.axes and _has_headers(first)
+        is_oxford = options.axes in (None, ("azimuth", "range")) and _has_headers(first)
         is_radiate = not is_oxford and files[0].absolute().parent.name == "Navtech_Polar"
         axes = options.axes or (("azimuth", "range") if is_oxford else ("range", "azimuth") if is_radiate else ())
         if sorted(axes) != ["azimuth", "range"]:
@@ -95,9 +95,8 @@ def _scans(path: Path) -> tuple[Path, ...]:
     if not path.is_dir():
         return (path,)
     folders = (path / "Navtech_Polar", path / "radar", path)
-    files = next(found for folder in folders if (found := [*folder.glob("*.png")]))
-    # Names sort as numbers, so that 10 follows 9. Copies from a Mac come with hidden twins.
-    files = [file for file in files if not file.name.startswith(".")] or files
+    files = next(found for folder in folders if (found := matching(folder, "*.png")))
+    # Names sort as numbers, so that 10 follows 9.
     return tuple(sorted(files, key=lambda file: re.sub(r"\d+", lambda digits: digits[0].zfill(24), file.name)))
 
 

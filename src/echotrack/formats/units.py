@@ -4,12 +4,15 @@ import math
 import re
 import unicodedata
 
+import numpy as np
+
 from echotrack.aliases import Floats
 
 Units = dict[str, float | None]
 """Each spelling's size in s, m, degrees or m/s. Spellings have lost their case and punctuation, so m/s is "ms"."""
 
 NAUTICAL_MILE, FOOT = 1852.0, 0.3048
+DAY_COUNTS = {"excel": 25_569, "datenum": 719_529}  # What spreadsheets and MATLAB call the first day of 1970.
 EPOCH = (1e8, 7.3e9)  # seconds from 1970 to 1973 and to 2201
 
 
@@ -51,6 +54,7 @@ SPEED = _units(
     (FOOT, "fps fts ftps"),
 )
 DECIBEL = _units((1, "db"))
+FREQUENCY = _units((1, "hz hzs sps"), (1e3, "khz ksps"), (1e6, "mhz msps"), (1e9, "ghz"), (1e12, "mhzus mhzμs"))
 
 
 def words(heading: str) -> list[str]:
@@ -71,3 +75,19 @@ def time_unit(largest: float) -> float:
 def converted(values: Floats, size: float) -> Floats:
     """Values in a unit of this size, in the standard one. Dividing keeps 1500 ms at exactly 1.5 s."""
     return values * size if size >= 1 else values / float(f"{1 / size:.15g}")
+
+
+def likely_day_count(times: Floats) -> str | None:
+    """Which of DAY_COUNTS a whole recording's times are, if as seconds it would be over at once."""
+    steps = np.diff(np.unique(times))
+    if len(steps) < 2 or not (steps.sum() < 1 and np.median(steps) < 1e-3):
+        return None
+    return next((name for name, start in DAY_COUNTS.items() if 30 < (times.min() - start) / 365 < 100), None)
+
+
+def stated_scale(*labels: str | None) -> str | None:
+    """The scale that a name or a unit such as power_dB gives, if any."""
+    said = {word for label in labels for word in words((label or "").replace("dB", " db"))}
+    if said & {"db", "dbm", "dbw", "dbz", "dbfs", "dbsm"}:
+        return "db"
+    return "amplitude" if said & {"amplitude", "magnitude"} else None

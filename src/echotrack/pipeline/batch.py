@@ -62,12 +62,13 @@ def process_batch(
 
 
 def _folder_names(paths: list[Path]) -> list[Path]:
-    """Each input's name without its ending or, for names that clash, its path from the folder that they share."""
+    """Each input's name without a file's ending or, for names that clash, its path from the folder that they share."""
     paths = [Path(normpath(path)) for path in paths]  # A folder named .. would lead out of the output.
-    stems = Counter(path.stem.casefold() for path in paths)
-    clashing = [path for path in paths if stems[path.stem.casefold()] > 1]
+    names = {path: path.name if path.is_dir() else path.stem for path in paths}
+    uses = Counter(name.casefold() for name in names.values())
+    clashing = {path for path in paths if uses[names[path].casefold()] > 1}
     shared = commonpath([path.parent for path in clashing]) if clashing else ""
-    return [path.relative_to(shared) if stems[path.stem.casefold()] > 1 else Path(path.stem) for path in paths]
+    return [path.relative_to(shared) if path in clashing else Path(names[path]) for path in paths]
 
 
 def _process_one(given: dict[str, Any], tracking: bool, job: tuple[Path, Path]) -> Outcome:
@@ -87,9 +88,9 @@ def _process_one(given: dict[str, Any], tracking: bool, job: tuple[Path, Path]) 
 
 
 def _fingerprint(files: Sequence[Path], given: dict[str, Any], tracking: bool) -> str:
-    """A digest of all that decides the output. Files go by size and date: they may be too large to read twice."""
+    """A digest of all that decides the output. Files go by path, size and date: they may be huge."""
     read = [*files, *(value for value in given.values() if isinstance(value, Path))]
-    stamps = [(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in read]
+    stamps = [(path.resolve(), path.stat().st_size, path.stat().st_mtime_ns) for path in read]
     job = version("echotrack"), tracking, to_toml(Settings(given=dict(sorted(given.items())), learnt={})), stamps
     return hashlib.sha256(repr(job).encode()).hexdigest()
 

@@ -56,8 +56,8 @@ def _saved(setting: Path | Detector | tuple[dict[str, Any], ...]) -> Schedule:
 
 def _with_given(detector: Detector, given: dict[str, Any]) -> Detector:
     """What was learnt holds only for the window and statistic that it was learnt with."""
-    changed = replace(detector, **given)
-    if replace(changed, pfa=detector.pfa) == detector:
-        return changed
     forgotten: dict[str, Any] = {name: None for name in detector.learnt if name in _KEYWORDS}
-    return replace(detector, learnt=(), **forgotten | given)
+    fresh = replace(detector, learnt=(), **forgotten | given)
+    if all(getattr(fresh, name) == getattr(detector, name) for name in given.keys() - {"pfa"}):
+        return replace(detector, pfa=fresh.pfa)
+    return fresh

@@ -10,6 +10,7 @@ import pandas as pd
 from echotrack import evaluation, simulation
 from echotrack.formats.output import check_output, output_folder, write_csv
 from echotrack.formats.tables import read_table
+from echotrack.options import Options
 from echotrack.pipeline.chain import track
 from echotrack.pipeline.cluster import workers
 from echotrack.pipeline.settings import Place, Settings, resolve
@@ -29,9 +30,15 @@ def simulate(scene: Place | None, output: Place, kind: Any = None, seed: int | N
         return sorted(Path(output, path.name) for path in staging.iterdir())
 
 
-def evaluate(tracks: Place, truth: Place, cutoff: float | None = None) -> evaluation.Scores:
-    """Score a file of tracks against a file of truth. `cutoff` (m) is the distance beyond which a track is false."""
-    return evaluation.evaluate(read_table(tracks, "tracks"), read_table(truth, "truth"), cutoff=cutoff)
+def evaluate(tracks: Place, truth: Place, cutoff: float | None = None, **options: Any) -> evaluation.Scores:
+    """Score a file of tracks against a file of truth.
+
+    `cutoff` (m) is the distance beyond which a track is false, and `options` are the settings for tables.
+    """
+    reading = Options(**resolve(options, None))
+    return evaluation.evaluate(
+        read_table(tracks, "tracks", reading), read_table(truth, "truth", reading), cutoff=cutoff
+    )
 
 
 def study(

@@ -64,6 +64,11 @@ class ChirpRecording(RangeRecording):
             raise InputError(
                 "raw samples have no --scale or --db-per-count. For a map, name its axes doppler and range"
             )
+        rate, period, samples = self.options.sample_rate, self.options.chirp_period, self.stack.shape[2]
+        if self._beat and rate and period and samples > 10 * rate * period:
+            raise InputError(
+                f"{samples} samples at {rate:g} Hz do not fit a chirp of {period:g} s. Give Hz and seconds"
+            )
         if not self._beat and self.stack.dtype.kind != "c":
             raise InputError("Doppler needs complex range cells, and these are real. For power, name the axis time")
 

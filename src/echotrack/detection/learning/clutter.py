@@ -85,6 +85,8 @@ class LearntClutter:
     layout_given: bool = False
     fixed_threshold: float | None = None
     """Where the data has no noise floor: the power above which every cell is an echo."""
+    learnt_with: str = ""
+    """The window and the statistic for which the law holds."""
 
     def ratio_law(self, label: int, n: int) -> RatioLaw:
         """The law of cell / level in one region, for a cell that has n reference cells."""
@@ -143,6 +145,7 @@ class LearntClutter:
         if self.fixed_threshold is not None:
             return {"fixed_threshold": self.fixed_threshold}
         saved: dict[str, Any] = {"regions": [asdict(part) | {"ratio_db": list(part.ratio_db)} for part in self.regions]}
+        saved["learnt_with"] = self.learnt_with
         if self.layout is not None:
             flat = self.layout.ravel()
             starts = np.flatnonzero(np.r_[True, flat[1:] != flat[:-1]])
@@ -160,12 +163,14 @@ class LearntClutter:
                     raise ValueError("its fixed_threshold is not a power")
                 return cls(fixed_threshold=float(saved["fixed_threshold"]))
             first, *others = (Region(**region) for region in saved["regions"])
+            learnt_with = str(saved["learnt_with"])
             if "layout" not in saved:
-                return cls((first,))
+                return cls((first,), learnt_with=learnt_with)
             shape, runs, given = (saved["layout"][key] for key in ("shape", "runs", "given"))
             labels, lengths = np.array([run.split("x") for run in runs.split()], dtype=np.uint32).T
             if labels.max() > len(others) or not lengths.sum() == math.prod(shape) <= 2**31:
                 raise ValueError("its layout does not match its shape and regions")
-            return cls((first, *others), np.repeat(labels.astype(np.uint8), lengths).reshape(shape), bool(given))
+            layout = np.repeat(labels.astype(np.uint8), lengths).reshape(shape)
+            return cls((first, *others), layout, bool(given), learnt_with=learnt_with)
         except (KeyError, TypeError, ValueError, AttributeError, OverflowError) as error:
             raise InputError(f"the saved clutter is damaged: {error}") from error

@@ -52,6 +52,9 @@ class Assembly:
         if signal:
             recording = self._samples(signal)
         elif axes == ("range",):
+            azimuths = self.contents.find(["azimuth"])
+            if not self.options.axes and azimuths and azimuths.size == self.layout.frames > 1:  # As in CfRadial.
+                raise InputError("each time has an azimuth. For a sweep add --axes azimuth,range, or else time,range")
             recording = RangeRecording(self._stack(shape), None, self._ranges(), self.options)
         elif axes == ("doppler", "range"):
             recording = self._range_doppler()

@@ -8,13 +8,14 @@ import numpy as np
 
 from echotrack.aliases import Floats
 from echotrack.errors import InputError
-from echotrack.formats.arrays.coordinates import standard
+from echotrack.formats.arrays.coordinates import setting, standard
 from echotrack.formats.arrays.layout import AXES
 from echotrack.formats.arrays.variables import Variable
 from echotrack.formats.described import SETTINGS
-from echotrack.formats.units import words
+from echotrack.formats.units import stated_scale
 
 _DATA_NAMES = ("samples", "frames", "power")
+_STACK = ". If it is a cell or struct array of frames, join them with MATLAB's cat"
 _LARGEST_SETTING = 4096  # values
 
 
@@ -34,7 +35,7 @@ class Contents:
         for path in map(PurePosixPath, variables.keys() - {self.name}):
             self._paths.setdefault(path.name.lower(), []).append(path)
         if self.data.dtype.kind not in "iufc":
-            raise InputError(f"{self.name} holds {self.data.dtype.name}, not numbers")
+            raise InputError(f"{self.name} holds {self.data.dtype.name}, not numbers{_STACK * _is_nested(self.data)}")
 
     def __str__(self) -> str:
         largest = sorted(self._variables.items(), key=lambda item: -item[1].size)[:12]
@@ -49,7 +50,7 @@ class Contents:
         for name in SETTINGS:
             variable = Variable.of(self.data.attrs[name]) if name in self.data.attrs else self.find([name])
             if variable and 0 < variable.size <= _LARGEST_SETTING:
-                found[name] = _plain(variable.values())
+                found[name] = _plain(setting(name, variable.values(), _unit(variable)))
         if isinstance(found.get("axes"), str):
             found["axes"] = found["axes"].replace(",", " ").split()
         return found
@@ -57,10 +58,7 @@ class Contents:
     @property
     def scale(self) -> str | None:
         """What the data's units or its name say that a map's numbers are."""
-        said = {*words(PurePosixPath(self.name).name.replace("dB", " db")), *words(_unit(self.data).lower())}
-        if said & {"db", "dbm", "dbw", "dbz", "dbfs", "dbsm"}:
-            return "db"
-        return "amplitude" if said & {"amplitude", "magnitude"} else None
+        return stated_scale(PurePosixPath(self.name).name, _unit(self.data))
 
     def has_unit(self, name: str) -> bool:
         """Whether a variable of this name is there, and says what it is measured in."""
@@ -99,10 +97,17 @@ class Contents:
             # Other arrays that describe the data are much smaller than it.
             largest = max((item.size for item in arrays.values()), default=0)
             names = names or [name for name, item in arrays.items() if item.size * 4 >= largest]
+            nested = [name for name, item in self._variables.items() if _is_nested(item) and name not in SETTINGS]
+            if nested and all(len(_squeezed(self._variables[name].shape)) < 2 for name in names):
+                raise InputError(f"{nested[0]} is not an array of numbers{_STACK}, or name another with --variable")
         if len(names) != 1:
             problem = "it is not clear which array to read" if wanted is None else f"there is no {wanted!r} in it"
             raise InputError(f"{problem}. It holds {self}. Name one with --variable")
         return names[0]
+
+
+def _is_nested(variable: Variable) -> bool:
+    return variable.dtype.kind in "OV" and variable.size > 1
 
 
 def _unit(variable: Variable) -> str:

@@ -7,11 +7,12 @@ from typing import Any
 
 import h5py
 import numpy as np
+import xarray as xr
 
 from echotrack.aliases import Array
-from echotrack.formats.arrays.variables import Key, Variable, check_load, unpacked
+from echotrack.formats.arrays.variables import Key, Variable, check_load
 
-_CONVENTIONS = ("_FillValue", "missing_value", "scale_factor", "add_offset")
+_CONVENTIONS = ("_FillValue", "missing_value", "scale_factor", "add_offset", "_Unsigned")  # NetCDF's, for packing
 
 
 def variables(path: Path) -> dict[str, Variable]:
@@ -32,7 +33,8 @@ def variables(path: Path) -> dict[str, Variable]:
 def _holds_values(name: str, dataset: h5py.Dataset) -> bool:
     only_a_dimension = "not a netCDF variable" in str(dataset.attrs.get("NAME"))
     elsewhere = dataset.external or dataset.is_virtual
-    return not (only_a_dimension or elsewhere or dataset.shape is None or name.startswith("#"))
+    empty = dataset.shape is None or "MATLAB_empty" in dataset.attrs
+    return not (only_a_dimension or elsewhere or empty or name.startswith("#"))
 
 
 def _attributes(item: h5py.HLObject) -> dict[str, Any]:
@@ -41,9 +43,9 @@ def _attributes(item: h5py.HLObject) -> dict[str, Any]:
 
 def _variable(path: Path, dataset: h5py.Dataset) -> Variable:
     attrs = _attributes(dataset)
-    read = _Dataset(
-        path, dataset.name, {key: attrs[key] for key in _CONVENTIONS if key in attrs}, "MATLAB_class" in attrs
-    )
+    stated = {key: np.ravel(attrs[key])[0] for key in _CONVENTIONS if key in attrs}
+    conventions = {key: value.decode() if isinstance(value, bytes) else value for key, value in stated.items()}
+    read = _Dataset(path, dataset.name, conventions, "MATLAB_class" in attrs)
     dtype = read.converted(np.zeros(0, dataset.dtype)).dtype
     if read.from_matlab:
         if attrs["MATLAB_class"] == b"char" and dataset.size < 1000:
@@ -68,6 +70,9 @@ class _Dataset:
 
     def converted(self, values: Array) -> Array:
         if len(values.dtype.names or ()) == 2:  # HDF5 long had no complex type, so files hold pairs.
-            real, imaginary = values.dtype.names or ()
+            real, imaginary = sorted(values.dtype.names or (), key=lambda name: name.lower().startswith(("im", "q")))
             return np.asarray(values[real] + np.complex64(1j) * values[imaginary])
-        return unpacked(values, self.conventions)
+        if not self.conventions or values.dtype.kind not in "iuf":
+            return values
+        packed = xr.Dataset({"values": ("cell", values.ravel(), self.conventions)})
+        return xr.decode_cf(packed)["values"].to_numpy().reshape(values.shape)

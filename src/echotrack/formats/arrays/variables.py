@@ -86,13 +86,3 @@ def check_load(size: int) -> None:
             f"it needs {size / 2**30:,.1f} GiB unpacked at once, and the limit is {LARGEST_LOAD >> 30} GiB. "
             "Save it as .npy, as .npz without compression, or as HDF5 or MATLAB 7.3 in small chunks"
         )
-
-
-def unpacked(values: Array, attrs: Mapping[str, Any]) -> Array:
-    """Values as NetCDF's conventions mean them: scaled, shifted, and NaN where they hold the fill value."""
-    fills = [attrs[name] for name in ("_FillValue", "missing_value") if name in attrs]
-    if values.dtype.kind not in "iuf" or not (fills or {"scale_factor", "add_offset"} & attrs.keys()):
-        return values
-    missing = np.isin(values, fills)
-    values = np.where(missing, np.nan, values.astype(np.result_type(values.dtype, np.float32)))
-    return np.asarray(values * np.squeeze(attrs.get("scale_factor", 1)) + np.squeeze(attrs.get("add_offset", 0)))

@@ -107,6 +107,7 @@ def _usable(reports: pd.DataFrame, left_out: Counter[str]) -> pd.DataFrame:
 
     total = len(reports)
     reports = drop(reports, ~reports.pop("detected"), "records that report no detection")
+    reports = drop(reports, reports.pop("simulated"), "records of simulated or test targets")
     whole = reports[c.RANGE].notna() & reports[c.SENSOR].notna() & (reports[c.TIME] <= DAY + 1)
     reports = drop(reports, ~whole, "records that lack a radar, a time of day or a measured position")
     if reports.empty:

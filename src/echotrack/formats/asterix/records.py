@@ -25,6 +25,7 @@ class Report(NamedTuple):
     flight_level: float
     altitude: float
     detected: bool
+    simulated: bool
 
 
 def blocks(data: bytes) -> Iterator[bytes]:
@@ -62,7 +63,8 @@ def reports(block: bytes) -> list[Report] | None:
 def _report(record: Any) -> Report:
     def field(item: str, name: str = "") -> Any:
         found = record.get_item(item)
-        return found and (found.variation.get_item(name) if name else found).variation.content
+        found = found and (found.variation.get_item(name) if name else found)
+        return found and found.variation.content
 
     def quantity(item: str, name: str = "") -> float:
         return float(found.as_quantity()) if (found := field(item, name)) else nan
@@ -72,8 +74,8 @@ def _report(record: Any) -> Report:
 
     sac, sic = field("010", "SAC"), field("010", "SIC")
     address, code, callsign = field("220"), field("070", "MODE3A"), field("240")
-    is_garbled = equals("090", "G", 1)
-    flight_level = nan if is_garbled else quantity("090", "FL")
+    is_doubtful = equals("090", "G", 1) or equals("090", "V", 1)  # garbled, or not validated
+    flight_level = nan if is_doubtful else quantity("090", "FL")
     return Report(
         time=quantity("140"),
         range_m=nan if equals("040", "RHO", _OUT_OF_RANGE) else quantity("040", "RHO") * NAUTICAL_MILE,
@@ -85,4 +87,5 @@ def _report(record: Any) -> Report:
         flight_level=flight_level,
         altitude=(100 * flight_level if flight_level == flight_level else quantity("110", "3DH")) * FOOT,
         detected=not equals("020", "TYP", 0),
+        simulated=equals("020", "SIM", 1) or equals("020", "TST", 1),
     )

@@ -103,6 +103,8 @@ def _from_raster(path: Path, shape: tuple[int, int], reference: Georeference | N
                     f"the mask has {mask.height} × {mask.width} pixels and the scene {shape[0]} × {shape[1]}. "
                     "They must match unless both are georeferenced"
                 )
+            if not mask.transform.is_identity and mask.transform != getattr(reference, "transform", mask.transform):
+                raise InputError("the mask lies on another grid than the scene, and has no coordinate system")
             return _traced(mask, (0, shape[0]), (0, shape[1]))
         extent = own.to_pixels(*reference.to_degrees(*outline))
         if not np.isfinite(extent).all():

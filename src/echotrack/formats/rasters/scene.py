@@ -15,6 +15,7 @@ from echotrack.errors import InputError, naming
 from echotrack.formats.earth import Site
 from echotrack.formats.rasters import georeference, geotiff, pixels
 from echotrack.formats.rasters.land import Land
+from echotrack.formats.units import stated_scale
 from echotrack.geometry import wrap
 from echotrack.options import Options
 from echotrack.radar.images import ImageRecording
@@ -41,7 +42,8 @@ class RasterRecording(ImageRecording):
             band = pixels.choose_band(dataset, options.band)
             geotiff.check(dataset, band)
             self._shape: tuple[int, int] = dataset.shape
-            given_scale = "db" if options.db_per_count else options.scale
+            given_scale: str | None = "db" if options.db_per_count else options.scale
+            given_scale = given_scale or stated_scale(dataset.descriptions[band - 1], dataset.units[band - 1])
             scale = pixels.choose_scale(dataset, band, given_scale)
             if given_scale is None and scale != "complex":
                 self.notes.append(f"The pixels are taken to be linear {scale}. If they are not, give --scale.")
@@ -78,6 +80,8 @@ class RasterRecording(ImageRecording):
                 raise InputError("its transform gives the pixels no size")
             self.facts["Georeference"] = "none"
         else:
+            if options.pixel_size:
+                raise InputError("its georeference gives the size of its pixels, so leave out --pixel-size")
             middle, self.cell_size = georeference.middle_and_cell_size(self._reference, dataset.shape)
             is_gridded = isinstance(self._reference, georeference.Gridded)
             if is_gridded and dataset.crs.linear_units == "metre" and not options.site:

@@ -7,14 +7,13 @@ from typing import Literal, NamedTuple
 
 from echotrack import columns as c
 from echotrack.errors import InputError
-from echotrack.formats.units import ANGLE, DECIBEL, LENGTH, SPEED, TIME, Units, words
+from echotrack.formats.units import ANGLE, DAY_COUNTS, DECIBEL, LENGTH, SPEED, TIME, Units, words
 
 Kind = Literal["detections", "truth", "tracks", "poses", "sites"]
 ALTITUDE = "altitude_m"
 
 
 CLOCK_DIGITS = "hhmmss"
-DAY_COUNTS = {"excel": 25_569, "datenum": 719_529}  # What spreadsheets and MATLAB call the first day of 1970.
 LABEL: Units = {}
 UNITS = {*TIME, CLOCK_DIGITS, *LENGTH, *ANGLE, *SPEED, *DECIBEL}
 # These mark the word before them as a measurement, even where they do not suit it.
@@ -45,7 +44,7 @@ _QUANTITIES = {
     c.VX: (SPEED, "vx"),
     c.VY: (SPEED, "vy"),
     c.VZ: (SPEED, "vz"),
-    c.TARGET: (LABEL, "target targetid id object objectid"),
+    c.TARGET: (LABEL, "target targetid id object objectid mmsi"),
     c.TRACK: (LABEL, "track trackid id"),
     c.HEADING: (ANGLE, "heading hdg"),
     ALTITUDE: (LENGTH, "altitude alt height elevation"),
@@ -169,6 +168,8 @@ def _check_complete(headings: Sequence[str], kind: Kind, found: Mapping[int, Mea
         needed += [first, second] if hinted or first == c.LATITUDE else [first]
     if names.intersection((c.SENSOR_X, c.SENSOR_Y)):
         needed += [c.SENSOR_X, c.SENSOR_Y]
+    if kind == "poses" and any("yaw" in words(heading) for heading in headings):  # It often counts from east.
+        needed.append(c.HEADING)
     for name in needed:
         if name not in names:
             wanted = "x and y, range_m and azimuth_deg, or latitude and longitude" if name == c.X else name

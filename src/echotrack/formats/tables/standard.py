@@ -12,7 +12,7 @@ from echotrack.errors import InputError
 from echotrack.formats.earth import Site
 from echotrack.formats.table import SETTING_COLUMNS, Table, describe, implied_settings
 from echotrack.formats.tables import names, times, values
-from echotrack.formats.units import converted, words
+from echotrack.formats.units import converted, likely_day_count, words
 from echotrack.geometry import wrap
 from echotrack.options import TableOptions
 
@@ -58,8 +58,11 @@ def standardise(cells: Cells, kind: names.Kind, options: TableOptions) -> Table:
         elif name == c.TIME:
             data[name] = times.seconds(column, meant.unit, decimal, options.dates, day)
             data[name] = times.with_fraction(data[name], [*columns[:index], *columns[index + 1 :]], decimal)
-            if cells.separator and not cells.more_to_come and not meant.unit:
-                times.refuse_day_counts(headings[index], data[name])
+            if cells.separator and not cells.more_to_come and not meant.unit and (days := likely_day_count(data[name])):
+                raise InputError(
+                    f"column {column.name!r} may count days, not seconds. "
+                    f'Give --columns "time_{days}={column.name}", or "time_s={column.name}"'
+                )
         else:
             data[name] = _measured(column, meant, decimal)
 

@@ -6,10 +6,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from echotrack.aliases import Floats
-from echotrack.errors import InputError
-from echotrack.formats.tables.names import CLOCK_DIGITS, DAY_COUNTS
+from echotrack.formats.tables.names import CLOCK_DIGITS
 from echotrack.formats.tables.values import holds, is_text, matches, numbers, refuse, text, tidy
-from echotrack.formats.units import EPOCH, TIME, converted, time_unit, words
+from echotrack.formats.units import DAY_COUNTS, EPOCH, TIME, converted, time_unit, words
 
 DAY, _HOUR = 86_400.0, 3600.0
 _SPELT_OUT = r"\d:\d|\d-\d\d?-\d|\d/\d|\d{8}T\d|\d\.\d\d?\.\d{4}"  # a date or a clock time
@@ -79,17 +78,6 @@ def past_midnight(time_of_day: Floats) -> Floats:
     # Rows out of order say nothing about midnight, unless they all lie near it.
     in_order = np.diff(unwrapped).min() > -_HOUR or np.diff(unwrapped).max() < 1
     return unwrapped if in_order or np.ptp(unwrapped) < DAY / 2 else time_of_day
-
-
-def refuse_day_counts(heading: str, seconds: Floats) -> None:
-    """A whole file of detections that lasts under a second, at the size of a date in days, is in days."""
-    steps = np.diff(np.unique(seconds))
-    for name, start in DAY_COUNTS.items():
-        if len(steps) > 1 and 30 < (seconds.min() - start) / 365 < 100 and steps.sum() < 1 and np.median(steps) < 1e-3:
-            raise InputError(
-                f"column {heading!r} may count days, not seconds. "
-                f'Give --columns "time_{name}={heading}", or "time_s={heading}"'
-            )
 
 
 def _from_ticks(column: pd.Series) -> Floats:

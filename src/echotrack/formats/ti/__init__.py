@@ -7,7 +7,7 @@ import numpy as np
 
 from echotrack.aliases import Floats
 from echotrack.errors import InputError, damaged, naming
-from echotrack.files import radar_text
+from echotrack.files import matching, radar_text
 from echotrack.formats.described import described
 from echotrack.formats.ti.capture import Capture, parts, stem
 from echotrack.formats.ti.settings import parse_setup
@@ -28,7 +28,7 @@ _FIRST_PACKET = (1).to_bytes(4, "little") + (1456).to_bytes(4, "little") + bytes
 def read(path: Path, options: FrameOptions) -> Recording:
     """The capture in a folder, or the one that a file is part of."""
     with naming(path):
-        offered = sorted(path.glob("*.bin")) if path.is_dir() else [path]
+        offered = matching(path, "*.bin") if path.is_dir() else [path]
         config = options.radar_config or _settings_beside(offered[0])
         text = radar_text(config)
         with naming(config.name), damaged("it is not a whole .cfg, .mmwave.json or mmWave Studio log"):
@@ -47,7 +47,7 @@ def read(path: Path, options: FrameOptions) -> Recording:
         shape = (loops, len(transmitters) * len(setup.receivers), profile.samples)
         dtype = np.dtype(np.complex64 if capture.is_complex else np.int16)
         stack = Stack(capture, size // capture.frame_bytes, shape, dtype, files=(*capture.files, config))
-        board = "xwr1642boost" if max(transmitters) < 2 else "xwr1843boost"
+        board = _usual_board(setup, transmitters)
         signal: Signal = "beat and image" if setup.adc_format == 2 else "beat"
         recording = ChirpRecording(
             stack, described(filled, {"antennas": board}), signal, (transmitters, setup.receivers)
@@ -58,7 +58,9 @@ def read(path: Path, options: FrameOptions) -> Recording:
     if not filled.antennas and recording.angles:
         recording.notes.append(f"The antennas are taken to be those of an {board}. For another board, give --antennas.")
     if len(capture.files) > 1:
-        recording.notes.append(f"{capture.files[0].name} to {capture.files[-1].name} are read as one capture.")
+        recording.notes.append(
+            f"{capture.files[0].name} to {capture.files[-1].name} are read as one capture. To part them, rename one."
+        )
     if left := size % capture.frame_bytes:
         recording.notes.append(f"The last frame is cut short ({left:,} of {capture.frame_bytes:,} bytes) and left out.")
     if setup.frames not in (0, stack.count):
@@ -66,17 +68,25 @@ def read(path: Path, options: FrameOptions) -> Recording:
     return recording
 
 
+def _usual_board(setup: Setup, transmitters: list[int]) -> str:
+    if setup.antenna_on_package:
+        return "xwr6843aop"
+    if setup.sequence()[0].start_frequency < 70e9:
+        return "xwr6843isk"
+    return "xwr1642boost" if max(transmitters) < 2 else "xwr1843boost"
+
+
 def _names(files: list[Path]) -> str:
     return ", ".join(file.name for file in files[:12])
 
 
 def _settings_beside(path: Path) -> Path:
-    found = [file for file in sorted(path.parent.iterdir()) if file.name.endswith(_SETTINGS_ENDINGS)]
+    found = [file for ending in _SETTINGS_ENDINGS for file in matching(path.parent, f"*{ending}")]
     found = [file for file in found if not file.name.endswith("_Raw_LogFile.txt")]  # That one counts packets.
     for name in (path.stem, stem(path)):
-        for ending in _SETTINGS_ENDINGS:
-            if (named := path.with_name(name + ending)) in found:
-                return named
+        for file in found:
+            if file.name.lower() in [(name + ending).lower() for ending in _SETTINGS_ENDINGS]:
+                return file
     if len(found) != 1:
         beside = f"several lie beside it: {_names(found)}" if found else "none lies beside it"
         raise InputError(

@@ -8,6 +8,7 @@ from typing import Any
 from echotrack.errors import InputError
 from echotrack.formats.ti.setup import Chirp, Profile, Setup
 
+_UNSUPPORTED = "it uses subframes, a continuous wave, phase-coded transmitters or a cascade: echotrack reads none"
 _CFG_COMMANDS = (
     "(?:channel|adc|adcbuf|profile|chirp|frame|bpm|lvdsStream)Cfg|dfeDataOutputMode|"
     "antGeometry[01]|antPhaseRot|compRangeBiasAndRxChanPhase"
@@ -15,8 +16,8 @@ _CFG_COMMANDS = (
 
 
 def parse_setup(text: str) -> Setup:
-    parse = _from_json if text.lstrip().startswith("{") else _from_log if "API:" in text else _from_cfg
-    return parse(text)
+    parse = _from_json if text.lstrip().startswith("{") else _from_log if re.search(r"API:\w+,", text) else _from_cfg
+    return parse(text)._replace(antenna_on_package=bool(re.search(r"(?i)Platform: *\w+68\w+AOP", text)))
 
 
 def _commands(
@@ -36,10 +37,8 @@ def _chirp(values: list[float]) -> Chirp:
 def _from_cfg(text: str) -> Setup:
     every, last = _commands(re.findall(rf"^[ \t]*({_CFG_COMMANDS})\b([^%#/\n]*)", text, re.MULTILINE))
     if last.get("dfeDataOutputMode", [1])[0] != 1 or any(last.get("bpmCfg", [])[1:2]):
-        raise InputError(
-            "it uses subframes, a continuous wave or phase-coded transmitters, which echotrack cannot process"
-        )
-    if (stream := last.get("lvdsStreamCfg")) and stream[1:4] != [0, 1, 0]:
+        raise InputError(_UNSUPPORTED)
+    if (stream := last.get("lvdsStreamCfg")) and stream[1:4] not in ([0, 1, 0], [0, 0, 0]):
         raise InputError(
             "its lvdsStreamCfg puts more than samples into the capture. Record with lvdsStreamCfg -1 0 1 0"
         )
@@ -69,6 +68,9 @@ def _from_cfg(text: str) -> Setup:
 def _from_log(text: str) -> Setup:
     """The log has the device's own units: steps of its synthesiser, 10 ns, and 5 ns for the frame's period."""
     every, last = _commands(re.findall(r"API:((?:Channel|AdcOut|DataFmt|Profile|Chirp|Frame)Config),(.*),", text), ",")
+    is_coded = "API:Bpm" in text and any(int(values[7]).bit_count() > 1 for values in every["ChirpConfig"])
+    if is_coded or text.rfind("API:AdvancedFrameConfig") > text.rfind("API:FrameConfig"):
+        raise InputError(_UNSUPPORTED)
     hertz = (2.7e9 if re.search(r"select_chip_version,\w*6[48]43", text) else 3.6e9) / 2**26
     profiles = {
         int(v[0]): Profile(
@@ -97,8 +99,9 @@ def _from_log(text: str) -> Setup:
 def _from_json(text: str) -> Setup:
     device, *others = json.loads(text)["mmWaveDevices"]
     radio, order = device["rfConfig"], device["rawDataCaptureConfig"]["rlDevDataFmtCfg_t"]
-    if others or radio.get("waveformType") in ("advancedFrameChirp", "continuousWave"):
-        raise InputError("it uses a cascade, subframes or a continuous wave, which echotrack cannot process")
+    is_coded = any(int(str(entry["rlBpmChirpCfg_t"]["constBpmVal"]), 0) for entry in radio.get("rlBpmChirps", []))
+    if others or is_coded or radio.get("waveformType") in ("advancedFrameChirp", "continuousWave"):
+        raise InputError(_UNSUPPORTED)
     frame, adc = radio["rlFrameCfg_t"], radio["rlAdcOutCfg_t"]["fmt"]
     return Setup(
         dict(_json_profile(entry["rlProfileCfg_t"]) for entry in radio["rlProfiles"]),

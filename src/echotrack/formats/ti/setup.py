@@ -40,6 +40,7 @@ class Setup(NamedTuple):
         adc_format: 0 for real samples, 1 for complex, 2 for complex with the image band.
         interleaved: Whether the receivers take turns sample by sample, as they do on four lanes.
         board: The commands of a .cfg that describe the antennas, each with its numbers.
+        antenna_on_package: Whether the file names an xWR6843AOP.
     """
 
     profiles: dict[int, Profile]
@@ -54,6 +55,7 @@ class Setup(NamedTuple):
     q_first: bool
     interleaved: bool
     board: dict[str, list[float]]
+    antenna_on_package: bool = False
 
     def sequence(self) -> tuple[Profile, list[int], int]:
         """The profile, the transmitters (from 0) in their turns, and the number of chirps that each sends a frame."""
