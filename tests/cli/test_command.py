@@ -14,6 +14,7 @@ import pytest
 
 import echotrack as et
 from echotrack.cli import main
+from echotrack.cli.wildcards import expand
 from tests.pipeline.inputs import contents, two_boats, write_maps
 from tests.radar import files
 
@@ -163,6 +164,14 @@ def test_inspect_says_what_a_file_holds(echotrack):
     status, out, _ = echotrack("inspect maps.npz")
     assert status == 0
     assert "96" in out
+
+
+def test_brackets_in_a_name_are_no_wildcard(echotrack):
+    Path("boats.csv").rename("run[1].csv")
+    Path("run1.csv").touch()
+    status, out, _ = echotrack("inspect run[1].csv")
+    assert (status, out.splitlines()[0]) == (0, "run[1].csv")
+    assert expand(["run[1].*", "r*.csv", "*.tif"]) == ["run[1].csv", "run1.csv", "run[1].csv", "*.tif"]
 
 
 def test_a_simulated_scene_is_tracked_and_scored(echotrack):

@@ -19,7 +19,7 @@ def ti_frames(places=LINE, transmitters=2, targets=TARGETS):
 
 
 def capture(path, data, settings=None, name="radar.cfg"):
-    (path / name).write_text(settings or files.cfg())
+    (path / name).write_text(settings or files.cfg(), encoding="utf-8")
     (path / "adc_data.bin").write_bytes(data)
     return path / "adc_data.bin"
 

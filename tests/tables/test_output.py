@@ -197,3 +197,11 @@ def test_a_stop_at_any_step_leaves_one_runs_files(tmp_path, monkeypatch, links):
         assert shown(folder) in (OLD, NEW)
         publish(folder, {"a": "last"})
         assert sorted(path.name for path in folder.iterdir()) == [".echotrack.json", "a"]
+
+
+@pytest.mark.skipif(os.name != "nt", reason="only Windows holds open files in place")
+def test_an_output_that_is_open_is_named_before_the_work(tmp_path):
+    with output_folder(tmp_path) as staging:
+        (staging / "tracks.csv").write_text("time")
+    with (tmp_path / "tracks.csv").open(), pytest.raises(InputError, match=r"tracks\.csv is open"):
+        check_output(tmp_path, ["tracks.csv"])

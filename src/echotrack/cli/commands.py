@@ -1,5 +1,6 @@
 """The commands. Each turns its arguments into one call of the pipeline, and says what came of it."""
 
+import os
 import sys
 from io import BufferedIOBase
 from pathlib import Path
@@ -11,6 +12,7 @@ from echotrack import pipeline
 from echotrack.cli import terminal
 from echotrack.cli.interrupts import prompt_interrupts
 from echotrack.cli.settings import given, takes_settings
+from echotrack.cli.wildcards import expand
 from echotrack.errors import InputError
 from echotrack.options import DetectorOptions, FrameOptions, RasterOptions, TableOptions, TrackerOptions
 
@@ -35,7 +37,7 @@ def run() -> None:
     terminal.prepare_streams()
     try:
         with prompt_interrupts():
-            app(prog_name="echotrack")
+            app(expand(sys.argv[1:]) if os.name == "nt" else None, prog_name="echotrack")
     except (InputError, OSError, MemoryError) as error:
         terminal.complain(f"there is not enough memory. {error}" if isinstance(error, MemoryError) else error)
         sys.exit(2)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from traceback import walk_tb
 
 import numpy as np
 import xarray as xr
@@ -20,7 +21,13 @@ def variables(path: Path) -> dict[str, Variable]:
 
 
 def _open(path: Path) -> xr.Dataset:
-    return xr.open_dataset(path, engine="scipy", decode_times=False, decode_timedelta=False, cache=False)
+    try:
+        return xr.open_dataset(path, engine="scipy", decode_times=False, decode_timedelta=False, cache=False)
+    except Exception as error:
+        # These frames keep the file mapped, which locks it on Windows. The arrays must go first, or SciPy warns.
+        for frame, _ in list(walk_tb(error.__traceback__))[:0:-1]:
+            frame.clear()
+        raise
 
 
 @dataclass(frozen=True)

@@ -28,7 +28,13 @@ def check_output(
         if not os.access(nearest, os.W_OK):
             raise InputError(f"cannot write to {directory}: permission denied")
         swap.recover(directory)
-        _destinations(directory, names, _replaceable(directory, inputs, settings), inputs, settings)
+        replaceable = _replaceable(directory, inputs, settings)
+        _destinations(directory, names, replaceable, inputs, settings)
+    for name in replaceable if os.name == "nt" else ():
+        try:
+            (directory / name).rename(directory / name)  # Windows moves no file that is open.
+        except PermissionError:
+            raise InputError(f"{directory / name} is open in another program. Close it") from None
 
 
 def is_whole(directory: Path) -> bool:
