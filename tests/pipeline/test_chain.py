@@ -209,3 +209,10 @@ def test_a_fault_in_a_frame_names_its_file(tmp_path):
     np.save(tmp_path / "negative.npy", -np.ones(100))
     with pytest.raises(et.InputError, match=r"negative\.npy: a frame has values down to -1"):
         et.process(tmp_path / "negative.npy")
+
+
+def test_truth_from_before_and_after_the_recording_is_not_missed():
+    truth = pd.DataFrame({"time": np.arange(300.0), "target": 1, "x": 5 * np.arange(300.0), "y": 0.0})
+    seen = truth[100:130].drop(columns="target") + np.random.default_rng(0).normal(0, [0, 1, 1], (30, 3))
+    scores = et.track(seen, truth=truth).scores
+    assert (len(scores.scans), scores.missed) == (30, 0)

@@ -170,6 +170,7 @@ def test_times_as_programs_write_them(read, heading, cell, expected):
 def test_a_column_of_milliseconds_completes_whole_seconds(read):
     assert read("time,ms,x\n12:00:00,250,1\n").detections.time[0] == 43200.25
     assert read("time,ms,x\n43200.25,250,1\n").detections.time[0] == 43200.25
+    assert read("time,NS,m/s,x\n7,N,3,1\n").detections.time[0] == 7
 
 
 def test_a_mapped_column_keeps_its_own_unit(read):

@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from echotrack import formats, threads
+from echotrack.columns import TARGET, TIME, TRACK
 from echotrack.errors import InputError, naming
 from echotrack.formats.output import check_output, output_folder
 from echotrack.formats.tables import read_table
@@ -124,12 +125,16 @@ def run(
 
 
 def scored(result: Result, truth: pd.DataFrame) -> Result:
-    """The result with the truth, and its tracks' scores against it."""
+    """The result with the truth, and its tracks' scores against the part of it that the radar was on for."""
     from echotrack.evaluation import evaluate
+    from echotrack.evaluation.timing import scan_times, usual_step
 
     if result.tracks is None:
         raise InputError("truth is for scoring tracks, and this run makes none")
-    return replace(result, truth=truth, scores=evaluate(result.tracks, truth))
+    times, seen = scan_times(truth, TARGET), result.detections[TIME]
+    slack = 0.99 * max(usual_step(truth, TARGET), usual_step(result.tracks, TRACK))
+    watched = times[(seen.min() - slack <= times) & (times <= seen.max() + slack)]
+    return replace(result, truth=truth, scores=evaluate(result.tracks, truth, times=watched if len(watched) else None))
 
 
 def name_of(source: Any) -> str:

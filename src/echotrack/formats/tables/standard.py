@@ -12,7 +12,7 @@ from echotrack.errors import InputError
 from echotrack.formats.earth import Site
 from echotrack.formats.table import SETTING_COLUMNS, Table, describe, implied_settings
 from echotrack.formats.tables import names, times, values
-from echotrack.formats.units import converted, likely_day_count, words
+from echotrack.formats.units import converted
 from echotrack.geometry import wrap
 from echotrack.options import TableOptions
 
@@ -39,38 +39,14 @@ class Cells:
 def standardise(cells: Cells, kind: names.Kind, options: TableOptions) -> Table:
     """The same rows and columns, with those that echotrack uses renamed and converted."""
     headings = [str(heading) for heading in cells.frame.columns]
-    columns = [column for _, column in cells.frame.items()]
     meanings = names.interpret(headings, kind, options.columns or {})
-    numeric = [columns[index] for index, meant in meanings.items() if meant.units]
-    decimal = options.decimal or values.decimal_mark(numeric, cells.separator)
-    day = next((column for column in columns if words(str(column.name)) == ["date"]), None)
-
-    data: dict[str, Any] = {}
-    taken = set(names.WANTED[kind])
-    for index, column in enumerate(columns):
-        meant = meanings.get(index)
-        name = meant.name if meant else _free_name(headings[index] or f"column_{index + 1}", taken)
-        taken.add(name)
-        if meant and not meant.units and column.dtype == object:
-            values.refuse(column, ~column.map(pd.api.types.is_scalar).to_numpy(bool), "is not a name or a number")
-        if not meant or not meant.units:
-            data[name] = _carried(column, cells, decimal)
-        elif name == c.TIME:
-            data[name] = times.seconds(column, meant.unit, decimal, options.dates, day)
-            data[name] = times.with_fraction(data[name], [*columns[:index], *columns[index + 1 :]], decimal)
-            if cells.separator and not cells.more_to_come and not meant.unit and (days := likely_day_count(data[name])):
-                raise InputError(
-                    f"column {column.name!r} may count days, not seconds. "
-                    f'Give --columns "time_{days}={column.name}", or "time_s={column.name}"'
-                )
-        else:
-            data[name] = _measured(column, meant, decimal)
-
+    data = _converted(cells, meanings, kind, options)
     used = {meant.name: headings[index] for index, meant in meanings.items()}
     facts = {
         "Columns": ", ".join(name if name == heading else f"{name} (from {heading})" for name, heading in used.items()),
         "Carried through": ", ".join(name for name in data if name not in used) or "nothing",
     }
+
     notes, defaults = [], {}
     position = next((pair for pair in names.POSITIONS if used.keys() >= set(pair)), None)
     if position is None:
@@ -86,6 +62,33 @@ def standardise(cells: Cells, kind: names.Kind, options: TableOptions) -> Table:
     frame = pd.DataFrame(data, copy=False)
     facts = (describe(frame) if c.TIME in used else {}) | facts
     return Table(frame, (), facts, notes, implied_settings(frame) | defaults)
+
+
+def _converted(
+    cells: Cells, meanings: dict[int, names.Meaning], kind: names.Kind, options: TableOptions
+) -> dict[str, Any]:
+    """Each column's values, under its standard name or else under one that no other has."""
+    columns = [column for _, column in cells.frame.items()]
+    numeric = [columns[index] for index, meant in meanings.items() if meant.units]
+    decimal = options.decimal or values.decimal_mark(numeric, cells.separator)
+    data: dict[str, Any] = {}
+    for index, column in enumerate(columns):
+        meant = meanings.get(index)
+        if meant is None:
+            name = _free_name(str(column.name) or f"column_{index + 1}", {*names.WANTED[kind], *data})
+            data[name] = _carried(column, cells, decimal)
+        elif meant.name == c.TIME:
+            others = [*columns[:index], *columns[index + 1 :]]
+            data[c.TIME] = times.seconds(column, meant.unit, decimal, options.dates, others)
+            if cells.separator and not cells.more_to_come and not meant.unit:
+                times.refuse_day_counts(column, data[c.TIME])
+        elif meant.units:
+            data[meant.name] = _measured(column, meant, decimal)
+        else:
+            if column.dtype == object:
+                values.refuse(column, ~column.map(pd.api.types.is_scalar).to_numpy(bool), "is not a name or a number")
+            data[meant.name] = _carried(column, cells, decimal)
+    return data
 
 
 def _free_name(heading: str, taken: set[str]) -> str:

@@ -6,9 +6,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from echotrack.aliases import Floats
+from echotrack.errors import InputError
 from echotrack.formats.tables.names import CLOCK_DIGITS
 from echotrack.formats.tables.values import holds, is_text, matches, numbers, refuse, text, tidy
-from echotrack.formats.units import DAY_COUNTS, EPOCH, TIME, converted, time_unit, words
+from echotrack.formats.units import DAY_COUNTS, EPOCH, TIME, converted, likely_day_count, time_unit, words
 
 DAY, _HOUR = 86_400.0, 3600.0
 _SPELT_OUT = r"\d:\d|\d-\d\d?-\d|\d/\d|\d{8}T\d|\d\.\d\d?\.\d{4}"  # a date or a clock time
@@ -27,8 +28,9 @@ def _mostly(column: pd.Series, pattern: str) -> bool:
     return len(sample) > 0 and matches(sample, pattern).mean() >= 0.5
 
 
-def seconds(column: pd.Series, unit: str, decimal: str, dates: str | None, day: pd.Series | None) -> Floats:
-    """Seconds, since 1970 (UTC) where there are dates. `day` is a column of dates to go with times of day."""
+def seconds(column: pd.Series, unit: str, decimal: str, dates: str | None, others: list[pd.Series]) -> Floats:
+    """Seconds, since 1970 (UTC) where there are dates. The `others` may hold each row's date, or its milliseconds."""
+    day = next((other for other in others if words(str(other.name)) == ["date"]), None)
     if column.dtype.kind in "mM":
         values = _from_ticks(column)
     elif unit in DAY_COUNTS:
@@ -53,16 +55,25 @@ def seconds(column: pd.Series, unit: str, decimal: str, dates: str | None, day: 
     refuse(
         column, ~np.isfinite(values), "is not a time such as 12.5 or 2024-02-13 12:00:01+01:00, and every row needs one"
     )
-    return values
+    return _with_fraction(values, others, decimal)
 
 
-def with_fraction(whole: Floats, columns: list[pd.Series], decimal: str) -> Floats:
+def refuse_day_counts(column: pd.Series, times: Floats) -> None:
+    """For a whole file whose times state no unit."""
+    if days := likely_day_count(times):
+        raise InputError(
+            f"column {column.name!r} may count days, not seconds. "
+            f'Give --columns "time_{days}={column.name}", or "time_s={column.name}"'
+        )
+
+
+def _with_fraction(whole: Floats, columns: list[pd.Series], decimal: str) -> Floats:
     """Whole seconds, with their fraction if one of the columns is called just ms, us or ns and can be that."""
     for column in columns:
-        size = TIME.get("".join(words(str(column.name)))) or 1
-        if size < 1 and not (whole % 1).any():
+        size = TIME.get(str(column.name).strip().lower()) or 1
+        if size < 1 and not (whole % 1).any() and matches(text(column), r"^ *\d+ *$").all():
             fraction = converted(numbers(column, decimal), size)
-            if ((fraction >= 0) & (fraction < 1)).all():
+            if (fraction < 1).all():
                 return whole + fraction
     return whole
 
