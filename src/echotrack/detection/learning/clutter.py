@@ -1,7 +1,7 @@
 """What was learnt about the clutter: its regions, and the law of cell / level in each."""
 
 import math
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import lru_cache
 from typing import Any
 
@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
+from echotrack.aliases import Array, Floats
 from echotrack.detection.laws.law import Tabulated
 from echotrack.detection.learning.sample import spread_over
 from echotrack.detection.ratio import RatioLaw
@@ -56,6 +57,11 @@ class Region:
         step = 2 ** max(0, int(n).bit_length() - SIGNIFICANT_BITS)
         return _ratio_law(self, round(n / step) * step)
 
+    def raised(self, bias: float) -> "Region":
+        """The same clutter, where the level falls short of it by `bias` in ln power."""
+        ratio_db = np.round(np.add(self.ratio_db, bias * DECIBELS), 3)
+        return replace(self, ratio_db=tuple(ratio_db), mean=self.mean * math.exp(bias))
+
     @property
     def excess_db(self) -> float:
         """How far the threshold for a pfa of 1e-4 is above the mean power. In noise it is about 10 dB."""
@@ -101,6 +107,17 @@ class LearntClutter:
                 raise
             return None  # The regions that were found mean nothing in a frame of another shape.
         return self.layout
+
+    def raised(self, bias: Floats) -> "LearntClutter":
+        """The same with a further region for each bias of the level (ln power) that a region has cells of."""
+        steps, step = np.unique(bias[0] if len(bias) == 1 else bias, return_inverse=True)
+        pairs, layout = np.unique(
+            step * len(self.regions) + (0 if self.layout is None else self.layout), return_inverse=True
+        )
+        raised = (
+            self.regions[label].raised(steps[k]) for k, label in zip(*divmod(pairs, len(self.regions)), strict=True)
+        )
+        return LearntClutter((self.regions[0], *raised), (layout + 1).astype(np.min_scalar_type(len(pairs))))
 
     @property
     def lowest_pfa(self) -> float:
@@ -166,6 +183,10 @@ class LearntClutter:
             labels, lengths = np.array([run.split("x") for run in runs.split()], dtype=np.uint32).T
             if labels.max() > len(others) or not lengths.sum() == math.prod(shape) <= 2**31:
                 raise ValueError("its layout does not match its shape and regions")
-            return cls((first, *others), np.repeat(labels.astype(np.uint8), lengths).reshape(shape), bool(given))
+            return cls(
+                (first, *others),
+                np.repeat(labels.astype(np.min_scalar_type(len(others))), lengths).reshape(shape),
+                bool(given),
+            )
         except (KeyError, TypeError, ValueError, AttributeError, OverflowError) as error:
             raise InputError(f"the saved clutter is damaged: {error}") from error

@@ -13,6 +13,7 @@ BODY = 0.25  # the share of the cells above the start of the tail
 EXCESS = 2.0  # cells, for each one that the heaviest clutter would have
 FEWEST_BRIGHT = 4  # cells in an extended echo
 SKIRT = 1.0  # widths above the median. One cell in seven of noise is higher.
+SPECKLED = 0.04  # of the cells
 LONGEST_ECHO = 24  # cells, on average, in data without a noise floor
 
 
@@ -62,6 +63,10 @@ def empty_level(power: Array) -> float | None:
     lowest = np.fmin.reduce(lines, axis=None, initial=np.inf)
     empty = np.count_nonzero(lines == lowest)
     if empty < 2 or empty < 2 * np.count_nonzero(filled := lines > lowest):
+        return None
+    # Noise that peeps over a floor is in cells that stand alone, from row to row if not along the rows.
+    alone = (line[1:-1] > (line[:-2] | line[2:]) for line in (filled, filled.T))
+    if max(map(np.count_nonzero, alone)) > SPECKLED * filled.size:
         return None
     # A wide border of zeros leaves the rest in long unbroken runs, where echoes come in short or scattered ones.
     cells, runs = np.count_nonzero(filled), np.count_nonzero(filled[:, 1:] > filled[:, :-1]) + filled[:, 0].sum()

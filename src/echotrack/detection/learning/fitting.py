@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 
 from echotrack.aliases import Flags, Floats, Integers
-from echotrack.detection.learning import echoes
+from echotrack.detection.learning import echoes, trend
 from echotrack.detection.learning.clutter import DECIBELS, SCORES, LearntClutter, Region
 from echotrack.detection.learning.correlation import clumping, scattered
 from echotrack.detection.learning.histogram import Histogram
@@ -27,24 +27,26 @@ def learn_clutter(sample: Sample, window: Window, statistic: Statistic) -> Learn
         return LearntClutter(fixed_threshold=empty)
 
     ratios = Ratios(sample.power, window, statistic)
+    may_divide = sample.labels is None and sample.frame_shape is not None
+    if may_divide and (bias := trend.bias(ratios)).any():
+        ratios = Ratios(sample.power, window, statistic, bias)
     clean = ratios.without_echoes()
     clump = clumping(clean.log_ratio, clean.histogram)
-    whole = _region(clean, clean.histogram, True, ratios.histogram.cells, clump)
-    labels = sample.labels
-    if labels is None and sample.frame_shape is not None:
-        labels = find_regions(ratios, clean, clump)
-    if labels is None:
-        return LearntClutter((whole,))
+    regions = [_region(clean, clean.histogram, True, ratios.histogram.cells, clump)]
+    labels = find_regions(ratios, clean, clump) if may_divide else sample.labels
 
-    clean = ratios.without_echoes(labels)
-    regions = [whole] * (1 + int((labels if sample.regions is None else sample.regions).max(initial=0)))
-    for label, (before, after) in enumerate(zip(ratios.by_region(labels), clean.by_region(labels), strict=True)):
-        if label and after.cells >= FEWEST_CELLS:
-            regions[label] = _region(clean, after, labels == label, before.cells, clump)
-    if sample.regions is not None:
-        return LearntClutter(tuple(regions), sample.regions, layout_given=True)
-    caution = np.array([region.ratio_db[len(SCORES) // 2] for region in regions])
-    return LearntClutter(tuple(regions), sample.on_frame(with_margins(labels, caution, window), caution))
+    if labels is not None:
+        clean = ratios.without_echoes(labels)
+        regions *= 1 + int((labels if sample.regions is None else sample.regions).max(initial=0))
+        for label, (before, after) in enumerate(zip(ratios.by_region(labels), clean.by_region(labels), strict=True)):
+            if label and after.cells >= FEWEST_CELLS:
+                regions[label] = _region(clean, after, labels == label, before.cells, clump)
+        if sample.regions is not None:
+            return LearntClutter(tuple(regions), sample.regions, layout_given=True)
+        caution = np.array([region.ratio_db[len(SCORES) // 2] for region in regions])
+        labels = sample.on_frame(with_margins(labels, caution, window), caution)
+    clutter = LearntClutter(tuple(regions), labels)
+    return clutter if ratios.bias is None else clutter.raised(ratios.bias)
 
 
 def _region(ratios: Ratios, histogram: Histogram, inside: Flags | bool, cells: int, clump: float) -> Region:
@@ -55,9 +57,9 @@ def _region(ratios: Ratios, histogram: Histogram, inside: Flags | bool, cells: i
     some = tuple(index[usable] for index in some)
     references = float(1 / np.mean(1 / ratios.references[some])) if usable.any() else size
     # Zeros among the data are cells that raise no alarm. Those of a border are not next to any data.
-    zeros = np.count_nonzero(ratios.power[(*some[:-1], some[-1] - 1)] == 0) / (len(some[0]) + FEWEST_CELLS)
+    zeros = np.count_nonzero(ratios.power[(*some[:-1], some[-1] - 1)] <= ratios.floor) / (len(some[0]) + FEWEST_CELLS)
 
-    tail = fit_tail(histogram, clump, references)
+    tail = fit_tail(histogram, clump, references, math.prod(shape[-ratios.window.ndim :]))
     log_ratio = _quantiles(histogram, tail, zeros)
     return Region(
         ratio_db=tuple(np.round(log_ratio * DECIBELS, 3)),

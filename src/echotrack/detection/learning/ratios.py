@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from echotrack.aliases import Array
+from echotrack.aliases import Array, Floats
 from echotrack.detection import sliding
 from echotrack.detection.learning import echoes
 from echotrack.detection.learning.correlation import scattered
@@ -19,13 +19,21 @@ BLUR = 0.36  # of a step: the deviation that smooths the teeth away
 class Ratios:
     """`log_ratio` is ln(cell / level), shaped like `power`, and is not finite where either is missing or zero."""
 
-    def __init__(self, power: Array, window: Window, statistic: Statistic) -> None:
-        self.power, self.window, self.statistic = power, window, statistic
+    def __init__(self, power: Array, window: Window, statistic: Statistic, bias: Floats | None = None) -> None:
+        self.power, self.window, self.statistic, self.bias = power, window, statistic, bias
         self.level, self.references = sliding.level(power, window, statistic, skip_zeros=True)
+        if bias is not None:
+            self.level *= np.exp(bias)
         with np.errstate(all="ignore"):
             ratio = np.divide(power, self.level)
             self.log_ratio = np.log(ratio, out=ratio).astype(np.float32, copy=False)
-        _dither(self.log_ratio, power, window.size)
+        cells = power.flat[scattered(power.size, 2**12)]
+        cells = cells[(cells > 0) & (cells < np.inf)]
+        _dither(self.log_ratio, power, np.log(cells), window.size)
+        # Where most cells are clipped at a floor, they say nothing of the law's shape, just as zeros do.
+        self.floor = cells.min() if cells.size and np.median(cells) == cells.min() else 0
+        if self.floor:
+            self.log_ratio[power <= self.floor] = np.nan
         (self.histogram,) = histograms(self.log_ratio)
 
     def by_region(self, labels: NDArray[np.uint8] | None) -> list[Histogram]:
@@ -39,14 +47,12 @@ class Ratios:
             found = echoes.extended(ratios.log_ratio, ratios.by_region(labels), 0 if labels is None else labels, margin)
             if found is None or np.count_nonzero(np.isfinite(ratios.log_ratio) > found) < self.histogram.cells / 20:
                 break
-            ratios = Ratios(np.where(found, np.nan, ratios.power), self.window, self.statistic)
+            ratios = Ratios(np.where(found, np.nan, ratios.power), self.window, self.statistic, self.bias)
         return ratios
 
 
-def _dither(log_ratio: NDArray[np.float32], power: Array, references: int) -> None:
+def _dither(log_ratio: NDArray[np.float32], power: Array, cells: Array, references: int) -> None:
     """Spread coarsely quantised cells over their steps, or the teeth of the histogram would pass for targets."""
-    cells = power.flat[scattered(power.size, 2**12)]
-    cells = np.log(cells[(cells > 0) & (cells < np.inf)])
     values, counts = np.unique(cells, return_counts=True)
     common = counts >= REPEATS
     if counts[common].sum() <= 0.9 * cells.size:

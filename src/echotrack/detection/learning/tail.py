@@ -44,6 +44,7 @@ FINE_UNIT = 0.6  # widths
 MOST_FINE = 0.1  # of the cells. Fine humps can take any shape, so beyond this they are fitting the clutter.
 # Humps at the threshold for 1e-4 are spikes if they fill this share of the cells. Twice as strong takes four times it.
 COMMON = 0.015
+DENSEST, MOST_TARGETS = 0.07, 100  # Beyond both this share of a profile or map and this count, any humps are spikes.
 ONE_LOOK = 0.9  # In narrower clutter, a hump that fluctuates fully is of another kind, and so a target.
 
 
@@ -79,8 +80,11 @@ class Tail(NamedTuple):
         return np.asarray(self.median + self.width * (nudged[0] + scores * (np.sqrt(slope**2 + doubt) - slope)))
 
 
-def fit_tail(histogram: Histogram, clumping: float, references: float) -> Tail:
-    """The tail of clutter in which `clumping` cells count as one, against a level made of `references` cells."""
+def fit_tail(histogram: Histogram, clumping: float, references: float, span: int) -> Tail:
+    """The tail of clutter in which `clumping` cells count as one, against a level made of `references` cells.
+
+    The window slides over profiles or maps of `span` cells.
+    """
     # The quartiles of a few cells say little, and with none the answer is the prior.
     independent = histogram.cells / clumping
     trust = independent / (independent + 8)
@@ -118,7 +122,8 @@ def fit_tail(histogram: Histogram, clumping: float, references: float) -> Tail:
         if fit.cost + ladder.penalty < best.cost and not (ladder.fine and shares.sum() > MOST_FINE):
             best, rungs = fit._replace(cost=fit.cost + ladder.penalty), means
             like_speckle = ladder.steadiness == 1 and width > ONE_LOOK
-            spikes = _spikes(shares, rungs - exceeded_by(1e-4, parameters)) if like_speckle else np.zeros_like(shares)
+            heights, most = rungs - exceeded_by(1e-4, parameters), max(DENSEST, MOST_TARGETS / max(span, 1))
+            spikes = _spikes(shares, heights, most) if like_speckle else np.zeros_like(shares)
     target_share = best.targets.sum() / max(independent, 1) - spikes.sum()
     return Tail(median, width, best.parameters, evidence.covariance(best), target_share, spikes, rungs)
 
@@ -128,14 +133,14 @@ def _beyond(shape: float, log_ratio: Floats) -> Floats:
     return np.asarray(special.gammaincc(shape, shape * np.exp(np.minimum(log_ratio, 50))))
 
 
-def _spikes(shares: Floats, heights: Floats) -> Floats:
-    """Those of the shares of the cells, at these log ratios over the threshold, that are clutter."""
+def _spikes(shares: Floats, heights: Floats, most: float) -> Floats:
+    """Those of the shares of the cells, at these log ratios over the threshold, that are clutter. Over `most`, all are."""
     if not shares.any():
         return shares
     # Nine tenths lie up to some rung. Strong targets above the next one do not hide the spikes below.
     usual = heights < heights[np.argmax(shares.cumsum() > 0.9 * shares.sum())] + 1.5 * RUNG
     strength = np.average(np.exp(heights[usual]), weights=shares[usual])
-    return np.where(usual & (shares[usual].sum() > COMMON * strength**2), shares, 0)
+    return np.where(usual & (shares[usual].sum() > min(COMMON * strength**2, most)), shares, 0)
 
 
 def _noise(width: float, references: float) -> Floats:
