@@ -6,7 +6,6 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import special
 
 from echotrack.aliases import Array, Floats
@@ -86,7 +85,7 @@ class LearntClutter:
 
     regions: tuple[Region, ...] = ()
     """The first is all the data together, and serves where `layout` has no other."""
-    layout: NDArray[np.uint8] | None = field(default=None, repr=False)
+    layout: Array | None = field(default=None, repr=False)
     """The region of each cell."""
     layout_given: bool = False
     fixed_threshold: float | None = None
@@ -96,7 +95,7 @@ class LearntClutter:
         """The law of cell / level in one region, for a cell that has n reference cells."""
         return self.regions[label].ratio_law(n)
 
-    def labels(self, shape: tuple[int, ...]) -> NDArray[np.uint8] | None:
+    def labels(self, shape: tuple[int, ...]) -> Array | None:
         """The regions, to broadcast against an array of this shape. None if the first serves everywhere."""
         if self.layout is None:
             return None
@@ -109,15 +108,12 @@ class LearntClutter:
         return self.layout
 
     def raised(self, bias: Floats) -> "LearntClutter":
-        """The same with a further region for each bias of the level (ln power) that a region has cells of."""
-        steps, step = np.unique(bias[0] if len(bias) == 1 else bias, return_inverse=True)
-        pairs, layout = np.unique(
-            step * len(self.regions) + (0 if self.layout is None else self.layout), return_inverse=True
-        )
-        raised = (
-            self.regions[label].raised(steps[k]) for k, label in zip(*divmod(pairs, len(self.regions)), strict=True)
-        )
-        return LearntClutter((self.regions[0], *raised), (layout + 1).astype(np.min_scalar_type(len(pairs))))
+        """The same with each region divided by the `bias` of its cells' levels, which is in ln power."""
+        steps, step = np.unique(bias, return_inverse=True)
+        labels = 0 if self.layout is None else self.layout.astype(np.intp)
+        pairs, layout = np.unique(step + len(steps) * labels, return_inverse=True)
+        raised = [self.regions[pair // len(steps)].raised(steps[pair % len(steps)]) for pair in pairs]
+        return LearntClutter((self.regions[0], *raised), (layout + 1).astype(np.min_scalar_type(len(raised))))
 
     @property
     def lowest_pfa(self) -> float:
@@ -147,7 +143,9 @@ class LearntClutter:
     def _summary(self) -> str:
         excess = self.regions[0].excess_db
         kind = "spiky" if excess > 12 else "noise-like" if excess > 9 else "smooth"
-        return f"{kind} clutter" + (f" in {len(np.unique(self.layout))} regions" if self.layout is not None else "")
+        # Regions that differ only in the bias of their level count as one.
+        count = 1 if self.layout is None else len({self.regions[label].width for label in np.unique(self.layout)})
+        return f"{kind} clutter" + (f" in {count} regions" if count > 1 else "")
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, LearntClutter) and self.to_dict() == other.to_dict()

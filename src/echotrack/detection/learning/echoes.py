@@ -64,9 +64,10 @@ def empty_level(power: Array) -> float | None:
     empty = np.count_nonzero(lines == lowest)
     if empty < 2 or empty < 2 * np.count_nonzero(filled := lines > lowest):
         return None
-    # Noise that peeps over a floor is in cells that stand alone, from row to row if not along the rows.
+    # Noise that peeps over a floor is in cells that stand alone, from row to row if not along the rows. Over
+    # zeros, which are missing, it would be too sparse to give a level, and large echoes would mask themselves.
     alone = (line[1:-1] > (line[:-2] | line[2:]) for line in (filled, filled.T))
-    if max(map(np.count_nonzero, alone)) > SPECKLED * filled.size:
+    if lowest > 0 and max(map(np.count_nonzero, alone)) > SPECKLED * filled.size:
         return None
     # A wide border of zeros leaves the rest in long unbroken runs, where echoes come in short or scattered ones.
     cells, runs = np.count_nonzero(filled), np.count_nonzero(filled[:, 1:] > filled[:, :-1]) + filled[:, 0].sum()

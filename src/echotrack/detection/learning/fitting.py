@@ -56,7 +56,7 @@ def _region(ratios: Ratios, histogram: Histogram, inside: Flags | bool, cells: i
     usable = np.isfinite(ratios.log_ratio[some]) & np.broadcast_to(inside, shape)[some]
     some = tuple(index[usable] for index in some)
     references = float(1 / np.mean(1 / ratios.references[some])) if usable.any() else size
-    # Zeros among the data are cells that raise no alarm. Those of a border are not next to any data.
+    # Zeros or a floor among the data raise no alarm. Those of a border are not next to any data.
     zeros = np.count_nonzero(ratios.power[(*some[:-1], some[-1] - 1)] <= ratios.floor) / (len(some[0]) + FEWEST_CELLS)
 
     tail = fit_tail(histogram, clump, references, math.prod(shape[-ratios.window.ndim :]))

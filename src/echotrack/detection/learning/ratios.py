@@ -17,7 +17,10 @@ BLUR = 0.36  # of a step: the deviation that smooths the teeth away
 
 
 class Ratios:
-    """`log_ratio` is ln(cell / level), shaped like `power`, and is not finite where either is missing or zero."""
+    """`log_ratio` is ln(cell / level), shaped like `power`, and is not finite where either is missing or zero.
+
+    The levels are raised by `bias`, in ln power. Cells on the `floor` are missing too, though they count in levels.
+    """
 
     def __init__(self, power: Array, window: Window, statistic: Statistic, bias: Floats | None = None) -> None:
         self.power, self.window, self.statistic, self.bias = power, window, statistic, bias
@@ -52,7 +55,10 @@ class Ratios:
 
 
 def _dither(log_ratio: NDArray[np.float32], power: Array, cells: Array, references: int) -> None:
-    """Spread coarsely quantised cells over their steps, or the teeth of the histogram would pass for targets."""
+    """Spread coarsely quantised cells over their steps, or the teeth of the histogram would pass for targets.
+
+    `cells` is ln power in a few thousand of them.
+    """
     values, counts = np.unique(cells, return_counts=True)
     common = counts >= REPEATS
     if counts[common].sum() <= 0.9 * cells.size:

@@ -134,7 +134,7 @@ def _beyond(shape: float, log_ratio: Floats) -> Floats:
 
 
 def _spikes(shares: Floats, heights: Floats, most: float) -> Floats:
-    """Those of the shares of the cells, at these log ratios over the threshold, that are clutter. Over `most`, all are."""
+    """Those of the shares of the cells, at these log ratios over the threshold, that are clutter: all, over `most`."""
     if not shares.any():
         return shares
     # Nine tenths lie up to some rung. Strong targets above the next one do not hide the spikes below.
