@@ -54,6 +54,10 @@ def by_part(make, parts, repeats, **settings):
     return {name: rate[part].mean() / PFA for name, part in parts.items()}
 
 
+def parts_row(work, rates):
+    return Row(work, ", ".join(f"{name} {rate:.2f}×" for name, rate in rates.items()), "2×", within(2, *rates.values()))
+
+
 def law_rows(rng):
     for name, make in scenes.CLUTTER.items():
         textbook, learnt, deep = false_alarms(make, rng)
@@ -67,7 +71,7 @@ def law_rows(rng):
 
 def mixture_rows(rng):
     """Spikes that are too common for targets, and then two kinds that cannot be told from them."""
-    for share, gain in (0.05, 8), (0.1, 10), (0.01, 5), (0.1, 30):
+    for share, gain in (0.05, 8), (0.1, 10), (0.1, 30), (0.01, 5), (0.03, 30):
         result = rates_text(*false_alarms(partial(scenes.spiked, share, gain), rng))
         yield Row(f"Noise, {gain} times as strong in {share:.0%} of the cells", result)
 
@@ -86,11 +90,18 @@ def region_rows(rng):
             (False, False),
         ),
         ("A ridge, in 20 frames", partial(scenes.with_ridge, rng, (20, 128, 512)), ridge, (True, False)),
+        ("A fading ridge, in 20 frames", partial(scenes.with_fading_ridge, rng, (20, 128, 512)), ridge, (True, False)),
     ]:
-        rates = by_part(make, parts, 30, wrap=wrap)
-        yield Row(
-            work, ", ".join(f"{name} {rate:.2f}×" for name, rate in rates.items()), "2×", within(2, *rates.values())
-        )
+        yield parts_row(work, by_part(make, parts, 30, wrap=wrap))
+
+
+def range_rows(rng):
+    """Power that bends sharply along range, in a batch of profiles and in range-Doppler maps."""
+    parts = {"first 8 cells": np.s_[..., :8], "all": np.s_[...]}
+    for name, level in scenes.RANGE_PROFILES.items():
+        for kind, shape, wrap in ("1-D", (8192, 256), False), ("2-D", (128, 64, 256), (True, False)):
+            rates = by_part(lambda shape=shape, level=level: scenes.noise(rng, shape) * level, parts, 10, wrap=wrap)
+            yield parts_row(f"{name}, {kind}", rates)
 
 
 def small_rows(rng):
@@ -134,6 +145,7 @@ def rows():
     yield from law_rows(rng)
     yield from mixture_rows(rng)
     yield from region_rows(rng)
+    yield from range_rows(rng)
     yield from small_rows(rng)
     yield from cost_rows(rng)
     yield from sea_rows()

@@ -89,6 +89,22 @@ def with_ridge(rng, shape):
     return power
 
 
+def with_fading_ridge(rng, shape):
+    """The same bins hold clutter that starts up to 60 dB over the noise, and falls with the cube of range."""
+    power, ridge = noise(rng, shape), np.s_[..., shape[-2] // 2 - 2 : shape[-2] // 2 + 3, :]
+    power[ridge] *= 1 + np.array([[1], [5], [10], [5], [1]]) * 1e5 / np.arange(1, shape[-1] + 1) ** 3
+    return power
+
+
+_RANGE = np.arange(1.0, 257)
+RANGE_PROFILES = {  # the mean power in each of 256 cells
+    "R⁻²": 1 + 1e3 / _RANGE**2,
+    "R⁻⁴": 1 + 1e9 / _RANGE**4,
+    "R⁻³ after six blank cells": 1 + 1e6 / _RANGE**3 * (_RANGE > 6),
+    "R⁻⁴ through a high-pass filter": 1 + 1e7 * _RANGE**2 / (5**6 + _RANGE**6),
+    "A filter's roll-off": 1e-4 + 1 / (1 + (_RANGE / 225) ** 60),
+}
+
 CLUTTER = {
     "Noise": noise,
     "2 looks": partial(looks, 2),

@@ -54,6 +54,42 @@ def test_a_fluctuating_target_at_one_range_is_no_ridge(looks, wrap, rng):
     assert et.detect(power, 1e-4, wrap=wrap).mask[:, 100].mean() > 0.95
 
 
+@pytest.mark.parametrize("wrap", [False, (True, False)])
+@pytest.mark.parametrize(("frames", "snr_db", "step"), [(30, 15, 0.07), (150, 15, 0), (150, 18, 0.02)])
+def test_a_slow_steady_target_gets_no_law_of_its_own(frames, snr_db, step, wrap, rng):
+    (rows, columns), places = np.indices((32, 128)), 80 - step * np.arange(frames)
+    echo = 10 ** (snr_db / 20) * np.exp(-((rows - 11) ** 2) - (columns - places[:, None, None]) ** 2)
+    hits = et.detect(scenes.speckle(rng, echo.shape) + echo, 1e-4, wrap=wrap).mask
+    assert hits[np.arange(frames), 11, places.round().astype(int)].mean() > 0.9
+
+
+def test_a_target_may_drift_through_a_batch_of_profiles(rng):
+    places = np.linspace(100, 104, 2000)
+    echo = 10 ** (15 / 20) * np.exp(-((np.arange(256) - places[:, None]) ** 2))
+    hits = et.detect(scenes.speckle(rng, echo.shape) + echo, 1e-4).mask
+    assert hits[np.arange(2000), places.round().astype(int)].mean() > 0.9
+
+
+@pytest.mark.parametrize("cells", [slice(6, 7), slice(20, 23), slice(100, 108)])
+@pytest.mark.parametrize("rows", [16, 2000])
+def test_a_target_may_stand_still_in_clutter_that_falls_with_range(rows, cells, rng):
+    power = scenes.noise(rng, (rows, 256))
+    power[:, cells] += 100
+    assert et.detect(power * scenes.RANGE_PROFILES["R⁻²"], 1e-4).mask[:, cells].mean() > 0.99
+
+
+def test_a_target_may_stand_still_in_a_fading_ridge(rng):
+    power = scenes.with_fading_ridge(rng, (20, 64, 256))
+    power[:, 32, 40:42] += 100 * power[:, 32, 40].mean()
+    assert et.detect(power, 1e-4, wrap=(True, False)).mask[:, 32, 40:42].all()
+
+
+def test_a_few_targets_may_fill_a_tenth_of_a_short_profile(rng):
+    power, targets = scenes.noise(rng, (2000, 64)), rng.random((2000, 64)) < 0.1
+    power[targets] *= 100
+    assert et.detect(power, 1e-4).mask[targets].mean() > 0.75  # A threshold of 11 dB passes 88%.
+
+
 def test_a_row_of_faint_ships_gets_no_law_of_its_own(rng):
     power, ship = scenes.looks(4, rng, (2000, 1000)), np.zeros((2000, 1000), bool)
     ship[np.ix_(np.arange(2000) % 250 < 31, np.arange(1000) % 300 // 5 == 40)] = True

@@ -126,6 +126,16 @@ def test_what_was_learnt_survives_plain_text(two_kinds):
     assert np.array_equal(loaded.threshold(power), detector.threshold(power))
 
 
+def test_a_level_that_falls_with_range_is_saved_and_reported(rng):
+    level = scenes.RANGE_PROFILES["R⁻⁴"]
+    power = scenes.noise(rng, (500, 256)) * level
+    detector = et.Detector(1e-3).fit(power)
+    assert et.Detector.from_dict(tomllib.loads(tomli_w.dumps(detector.to_dict()))) == detector
+    power[:, 3] = np.where(np.arange(500) % 10, power[:, 3], 100 * level[3])
+    found = detector.find(power)
+    assert np.median(found.level[found.cells[1] == 3]) == pytest.approx(level[3], rel=0.25)
+
+
 @pytest.mark.parametrize(
     "damage",
     [

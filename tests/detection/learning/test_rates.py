@@ -161,8 +161,8 @@ def test_a_window_along_doppler_may_cross_a_spiky_ridge(rng):
     assert_rate(et.Detector(1e-3).fit(seen).mask(fresh)[..., 30:35], 2, 1e-3)
 
 
-@pytest.mark.parametrize(("share", "gain"), [(0.02, 10), (0.05, 8), (0.1, 10)])
-def test_weak_and_common_spikes_are_clutter(share, gain, rng):
+@pytest.mark.parametrize(("share", "gain"), [(0.02, 10), (0.05, 8), (0.1, 10), (0.1, 30), (0.1, 100)])
+def test_common_spikes_are_clutter(share, gain, rng):
     seen, fresh = scenes.spiked(share, gain, rng, (2, *SHAPE))
     assert_rate(et.Detector(1e-3).fit(seen).mask(fresh), 1.3, 1e-3)
 
@@ -202,3 +202,45 @@ def test_the_rate_holds_on_real_sea(name, pfa, limit, recordings):
     blocks = np.load(recordings / "ipix" / f"{name}.npy").reshape(-1, 8192)
     for seen, fresh in (blocks[::2], blocks[1::2]), (blocks[1::2], blocks[::2]):
         assert 1 / limit <= et.Detector(pfa).fit(seen).mask(fresh).mean() / pfa <= limit
+
+
+@pytest.mark.parametrize("name", scenes.RANGE_PROFILES)
+@pytest.mark.parametrize(("shape", "wrap"), [((4000, 256), False), ((16, 64, 256), (True, False))])
+def test_power_may_bend_sharply_along_range(name, shape, wrap, rng):
+    seen, fresh = scenes.noise(rng, (2, *shape)) * scenes.RANGE_PROFILES[name]
+    hits = et.Detector(1e-3, wrap=wrap).fit(seen).mask(fresh)
+    for part in np.s_[..., :4], np.s_[..., 4:48], np.s_[..., 200:], np.s_[...]:
+        assert_rate(hits[part], 1.5, 1e-3)
+
+
+def test_range_may_be_the_first_axis(rng):
+    power = scenes.noise(rng, (16, 256, 64)) * scenes.RANGE_PROFILES["R⁻⁴"][:, None]
+    assert_rate(et.detect(power, 1e-3, wrap=(False, True)).mask[:, :8], 1.5, 1e-3)
+
+
+@pytest.mark.parametrize(("shape", "wrap"), [((16, 256), False), ((64, 256), (True, False))])
+def test_a_few_profiles_show_how_power_falls(shape, wrap, rng):
+    frames = scenes.noise(rng, (20, *shape)) * scenes.RANGE_PROFILES["R⁻⁴"]
+    assert_rate(np.array([et.detect(frame, 1e-3, wrap=wrap).mask[:, :8] for frame in frames]), 2, 1e-3)
+
+
+def test_a_ridge_may_fall_steeply_over_the_first_cells(rng):
+    seen, fresh = (scenes.with_fading_ridge(rng, (count, 64, 256)) for count in (50, 200))
+    hits = et.Detector(1e-3, wrap=(True, False)).fit(seen).mask(fresh)
+    assert_rate(hits[:, 30:35, :8], 2, 1e-3)
+    assert_rate(hits[:, 30:35], 2, 1e-3)
+
+
+@pytest.mark.parametrize("first", [0, 10])
+def test_one_turn_shows_a_bright_strobe(first, rng):
+    power = scenes.noise(rng, (400, 1024))
+    power[200:204, first:] *= 100
+    assert_rate(et.detect(power, 1e-3, wrap=(True, False)).mask[200:204], 2, 1e-3)
+
+
+@pytest.mark.parametrize("wrap", [False, (True, False)])
+@pytest.mark.parametrize(("clipped", "factor"), [(0.7, 1.3), (0.9, 2.3)])
+def test_most_of_log_video_may_lie_on_its_floor(clipped, factor, wrap, rng):
+    """Where the level hardly leaves the floor, the rate can only move a step of 0.5 dB at a time, which is 2.3 times."""
+    counts = np.round(20 * np.log10(np.maximum(scenes.noise(rng, SHAPE) / -np.log(1 - clipped), 1)))
+    assert_rate(et.detect(counts / 2, 1e-3, scale="db", wrap=wrap).mask, factor, 1e-3)

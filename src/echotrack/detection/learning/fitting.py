@@ -28,8 +28,8 @@ def learn_clutter(sample: Sample, window: Window, statistic: Statistic) -> Learn
 
     ratios = Ratios(sample.power, window, statistic)
     may_divide = sample.labels is None and sample.frame_shape is not None
-    if may_divide and (bias := trend.bias(ratios)).any():
-        ratios = Ratios(sample.power, window, statistic, bias)
+    if may_divide:
+        ratios = trend.without_bias(ratios)
     clean = ratios.without_echoes()
     clump = clumping(clean.log_ratio, clean.histogram)
     regions = [_region(clean, clean.histogram, True, ratios.histogram.cells, clump)]
@@ -78,7 +78,11 @@ def _level_variance(ratios: Ratios, cells: tuple[Integers, ...], references: flo
     inside = beside < ratios.power.shape[-1]
     here = tuple(index[inside] for index in cells)
     with np.errstate(all="ignore"):
-        steps = np.log(ratios.level[(*here[:-1], beside[inside])] / ratios.level[here])
+        both = np.stack([here[-1], beside[inside]])
+        (steps,) = np.diff(np.log(ratios.level[*here[:-1], both]), axis=0)
+        if ratios.bias is not None:  # A slope makes steps too, but the same ones in another line.
+            (others,) = np.diff(np.log(ratios.level[*(index[::-1] for index in here[:-1]), both]), axis=0)
+            steps = (steps - others) / math.sqrt(2)
     steps = steps[np.isfinite(steps)]
     if len(steps) < 10 * FEWEST_CELLS:
         return 2 * expected

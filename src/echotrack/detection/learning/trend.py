@@ -1,5 +1,7 @@
 """Where the clutter's power bends within a window, as over the first cells of range, the window's level is biased."""
 
+from functools import partial
+
 import numpy as np
 from scipy import ndimage
 
@@ -11,31 +13,52 @@ from echotrack.detection.learning.ratios import Ratios
 MOST_LINES, MOST_CELLS = 512, 2**17  # behind a profile
 STEEPEST = 4.5  # the power of range: the radar equation's, and some slack
 STEP = 0.1  # widths: 0.4 dB in noise
+LUMPY = 1.2  # widths of that distance, in a row of echoes. Speckle has 0.7.
 SIGNIFICANT = 3.5  # times the profile's usual distance from its trend
 
 
-def bias(ratios: Ratios) -> Floats:
-    """How far the levels fall short of the clutter, in ln power. It broadcasts against the last two axes."""
-    total, window, step = np.zeros(1), ratios.window, STEP * ratios.histogram.width
-    for axis in (-1, -2)[: window.ndim]:
-        fits = not window.wrap[axis] and 0 < window.reach[axis] < ratios.power.shape[axis] <= MOST_CELLS
-        if fits and (short := _bias_along(axis, ratios)).any():
-            total = total + (short if axis == -1 else short[:, None])
-    return step * np.round(total / step)
+def without_bias(ratios: Ratios) -> Ratios:
+    """The same with the levels raised by what they fall short of the clutter: in all lines alike, then in ridges."""
+    bias, step = np.zeros(1), STEP * ratios.histogram.width
+    for find in partial(_bias_along, -1), partial(_bias_along, -2), _bias_in_ridges:
+        if (more := step * np.round(find(ratios) / step)).any():
+            bias = bias + more
+            ratios = Ratios(ratios.power, ratios.window, ratios.statistic, bias)
+    return ratios
 
 
 def _bias_along(axis: int, ratios: Ratios) -> Floats:
     """The trend less the level that the window makes of it, within reach of a sharp bend. Regions do for mild ones."""
-    trend, window = _profile(np.moveaxis(ratios.power, axis, -1)), ratios.window
-    present, reach, across = np.isfinite(trend), window.reach[axis], np.delete(window.reach, axis)
-    if not present.any():
+    window, lines = ratios.window, np.moveaxis(ratios.power, axis, -1)
+    if -axis > window.ndim or window.wrap[axis] or not 0 < window.reach[axis] < lines.shape[-1] <= MOST_CELLS:
         return np.zeros(1)
-    trend[present], scatter = _without_echoes(trend[present], reach)
+    reach, across = window.reach[axis], np.delete(window.reach, axis)
+    trend, scatter = _trend(_profile(lines), reach)
     strip = np.moveaxis(np.tile(np.exp(trend), (*2 * across + 1, 1)), -1, axis)
     level = np.moveaxis(sliding.level(strip, window, ratios.statistic)[0], axis, -1)[*across]
     short = np.nan_to_num(trend - np.log(level))
     sharp = ndimage.median_filter(short, 5) > max(ratios.histogram.width, SIGNIFICANT * scatter)
-    return np.asarray(short * ndimage.maximum_filter(sharp, 2 * reach + 1))
+    short *= ndimage.maximum_filter(sharp, 2 * reach + 1)
+    return np.asarray(short if axis == -1 else short[:, None])
+
+
+def _bias_in_ridges(ratios: Ratios) -> Floats:
+    """The trend of the ratios in each Doppler bin or azimuth that is bright from the first cell on, until it fades."""
+    frames, reach = ratios.log_ratio, ratios.window.reach[-1]
+    if (
+        ratios.window.wrap != (True, False)
+        or 0 in (*ratios.window.reach, ratios.histogram.cells)
+        or frames.shape[-1] > MOST_CELLS
+    ):
+        return np.zeros(1)
+    bias, usual = np.zeros(frames.shape[1:]), ratios.histogram.exceeded_by(np.linspace(0.25, 0.75, 9)).mean()
+    bright = frames[..., : reach // 2 + 2] > usual + ratios.histogram.width
+    for row in np.flatnonzero(bright.mean(axis=(0, 2)) > 0.75):
+        trend, scatter = _trend(_profile(np.exp(frames[:, row])), reach)
+        if scatter < LUMPY * ratios.histogram.width:
+            trend[reach:] = np.fmin.accumulate(trend[reach:])
+            bias[row] = np.fmax(trend - usual, 0)
+    return bias
 
 
 def _profile(lines: Array) -> Floats:
@@ -49,8 +72,11 @@ def _profile(lines: Array) -> Floats:
         return np.asarray(logs.sum(axis=0, where=middle, dtype=float) / middle.sum(axis=0))
 
 
-def _without_echoes(profile: Floats, reach: int) -> tuple[Floats, float]:
-    """The profile's trend, and its usual distance from that. A running median keeps slopes and steps, but no peaks."""
+def _trend(gappy: Floats, reach: int) -> tuple[Floats, float]:
+    """A profile without its echoes, and its usual distance from that. A running median keeps slopes but no peaks."""
+    profile, result = gappy[np.isfinite(gappy)], gappy.copy()
+    if not profile.size:
+        return result, 0.0
     trend = ndimage.median_filter(profile, 4 * reach + 1, mode="mirror")
     scatter, floor = float(np.median(np.abs(profile - trend))), trend[: 4 * reach].min()
     # The peak at the start is put back, as far as clutter could climb to it over the noise. An echo is steeper.
@@ -58,4 +84,5 @@ def _without_echoes(profile: Floats, reach: int) -> tuple[Floats, float]:
         excess = max(np.expm1(trend[cell + 1 : cell + 4].max() - floor), scatter) * (1 + 1 / (cell + 0.5)) ** STEEPEST
         trend[cell] = max(trend[cell], min(profile[cell], floor + np.log1p(excess)))
     # So are dips, which are never echoes.
-    return np.minimum(trend, ndimage.maximum_filter(profile, 3) + 2 * scatter), scatter
+    result[np.isfinite(gappy)] = np.minimum(trend, ndimage.maximum_filter(profile, 3) + 2 * scatter)
+    return result, scatter
