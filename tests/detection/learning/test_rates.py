@@ -241,6 +241,6 @@ def test_one_turn_shows_a_bright_strobe(first, rng):
 @pytest.mark.parametrize("wrap", [False, (True, False)])
 @pytest.mark.parametrize(("clipped", "factor"), [(0.7, 1.3), (0.9, 2.3)])
 def test_most_of_log_video_may_lie_on_its_floor(clipped, factor, wrap, rng):
-    """Where the level hardly leaves the floor, the rate can only move a step of 0.5 dB at a time, which is 2.3 times."""
+    """Where the level hardly leaves the floor, the rate moves a step of 0.5 dB at a time, which is 2.3 times."""
     counts = np.round(20 * np.log10(np.maximum(scenes.noise(rng, SHAPE) / -np.log(1 - clipped), 1)))
     assert_rate(et.detect(counts / 2, 1e-3, scale="db", wrap=wrap).mask, factor, 1e-3)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from echotrack.aliases import Array, Floats
+from echotrack.aliases import Array
 from echotrack.detection.laws.law import Tabulated
 from echotrack.detection.learning.sample import spread_over
 from echotrack.detection.ratio import RatioLaw
@@ -106,14 +106,6 @@ class LearntClutter:
                 raise
             return None  # The regions that were found mean nothing in a frame of another shape.
         return self.layout
-
-    def raised(self, bias: Floats) -> "LearntClutter":
-        """The same with each region divided by the `bias` of its cells' levels, which is in ln power."""
-        steps, step = np.unique(bias, return_inverse=True)
-        labels = 0 if self.layout is None else self.layout.astype(np.intp)
-        pairs, layout = np.unique(step + len(steps) * labels, return_inverse=True)
-        raised = [self.regions[pair // len(steps)].raised(steps[pair % len(steps)]) for pair in pairs]
-        return LearntClutter((self.regions[0], *raised), (layout + 1).astype(np.min_scalar_type(len(raised))))
 
     @property
     def lowest_pfa(self) -> float:

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from scipy import special
 
-from echotrack.aliases import Flags, Floats, Integers
+from echotrack.aliases import Array, Flags, Floats, Integers
 from echotrack.detection.learning import echoes, trend
 from echotrack.detection.learning.clutter import DECIBELS, SCORES, LearntClutter, Region
 from echotrack.detection.learning.correlation import clumping, scattered
@@ -45,8 +45,16 @@ def learn_clutter(sample: Sample, window: Window, statistic: Statistic) -> Learn
             return LearntClutter(tuple(regions), sample.regions, layout_given=True)
         caution = np.array([region.ratio_db[len(SCORES) // 2] for region in regions])
         labels = sample.on_frame(with_margins(labels, caution, window), caution)
-    clutter = LearntClutter(tuple(regions), labels)
-    return clutter if ratios.bias is None else clutter.raised(ratios.bias)
+    return LearntClutter(tuple(regions), labels) if ratios.bias is None else _divided(regions, labels, ratios.bias)
+
+
+def _divided(regions: list[Region], layout: Array | None, bias: Floats) -> LearntClutter:
+    """The clutter with each region divided by the bias of its cells' levels, and each piece's law raised by that."""
+    steps, step = np.unique(bias, return_inverse=True)
+    labels = 0 if layout is None else layout.astype(np.intp)
+    pairs, pieces = np.unique(step + len(steps) * labels, return_inverse=True)
+    raised = [regions[pair // len(steps)].raised(steps[pair % len(steps)]) for pair in pairs]
+    return LearntClutter((regions[0], *raised), (pieces + 1).astype(np.min_scalar_type(len(raised))))
 
 
 def _region(ratios: Ratios, histogram: Histogram, inside: Flags | bool, cells: int, clump: float) -> Region:

@@ -124,7 +124,7 @@ def fit_tail(histogram: Histogram, clumping: float, references: float, span: int
             like_speckle = ladder.steadiness == 1 and width > ONE_LOOK
             heights, most = rungs - exceeded_by(1e-4, parameters), max(DENSEST, MOST_TARGETS / max(span, 1))
             spikes = _spikes(shares, heights, most) if like_speckle else np.zeros_like(shares)
-    target_share = best.targets.sum() / max(independent, 1) - spikes.sum()
+    target_share = min(best.targets.sum() / max(independent, 1) - spikes.sum(), 1)
     return Tail(median, width, best.parameters, evidence.covariance(best), target_share, spikes, rungs)
 
 

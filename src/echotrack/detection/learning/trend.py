@@ -13,8 +13,8 @@ from echotrack.detection.learning.ratios import Ratios
 MOST_LINES, MOST_CELLS = 512, 2**17  # behind a profile
 STEEPEST = 4.5  # the power of range: the radar equation's, and some slack
 STEP = 0.1  # widths: 0.4 dB in noise
-LUMPY = 1.2  # widths of that distance, in a row of echoes. Speckle has 0.7.
-SIGNIFICANT = 3.5  # times the profile's usual distance from its trend
+SIGNIFICANT = 3.5  # times the scatter, which is a profile's usual distance from its trend
+LUMPY = 1.2  # widths of scatter, in a row of echoes. Speckle has 0.7.
 
 
 def without_bias(ratios: Ratios) -> Ratios:
@@ -45,11 +45,8 @@ def _bias_along(axis: int, ratios: Ratios) -> Floats:
 def _bias_in_ridges(ratios: Ratios) -> Floats:
     """The trend of the ratios in each Doppler bin or azimuth that is bright from the first cell on, until it fades."""
     frames, reach = ratios.log_ratio, ratios.window.reach[-1]
-    if (
-        ratios.window.wrap != (True, False)
-        or 0 in (*ratios.window.reach, ratios.histogram.cells)
-        or frames.shape[-1] > MOST_CELLS
-    ):
+    spans_rows = ratios.window.wrap == (True, False) and all(ratios.window.reach)
+    if not (spans_rows and ratios.histogram.cells and frames.shape[-1] <= MOST_CELLS):
         return np.zeros(1)
     bias, usual = np.zeros(frames.shape[1:]), ratios.histogram.exceeded_by(np.linspace(0.25, 0.75, 9)).mean()
     bright = frames[..., : reach // 2 + 2] > usual + ratios.histogram.width
@@ -73,7 +70,7 @@ def _profile(lines: Array) -> Floats:
 
 
 def _trend(gappy: Floats, reach: int) -> tuple[Floats, float]:
-    """A profile without its echoes, and its usual distance from that. A running median keeps slopes but no peaks."""
+    """A profile without its echoes, and its scatter. A running median keeps slopes but no peaks."""
     profile, result = gappy[np.isfinite(gappy)], gappy.copy()
     if not profile.size:
         return result, 0.0
