@@ -1,14 +1,14 @@
 """What was learnt about the clutter: its regions, and the law of cell / level in each."""
 
 import math
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import special
 
+from echotrack.aliases import Array
 from echotrack.detection.laws.law import Tabulated
 from echotrack.detection.learning.sample import spread_over
 from echotrack.detection.ratio import RatioLaw
@@ -56,6 +56,11 @@ class Region:
         step = 2 ** max(0, int(n).bit_length() - SIGNIFICANT_BITS)
         return _ratio_law(self, round(n / step) * step)
 
+    def raised(self, bias: float) -> "Region":
+        """The same clutter, where the level falls short of it by `bias` in ln power."""
+        ratio_db = np.round(np.add(self.ratio_db, bias * DECIBELS), 3)
+        return replace(self, ratio_db=tuple(ratio_db), mean=self.mean * math.exp(bias))
+
     @property
     def excess_db(self) -> float:
         """How far the threshold for a pfa of 1e-4 is above the mean power. In noise it is about 10 dB."""
@@ -80,7 +85,7 @@ class LearntClutter:
 
     regions: tuple[Region, ...] = ()
     """The first is all the data together, and serves where `layout` has no other."""
-    layout: NDArray[np.uint8] | None = field(default=None, repr=False)
+    layout: Array | None = field(default=None, repr=False)
     """The region of each cell."""
     layout_given: bool = False
     fixed_threshold: float | None = None
@@ -92,7 +97,7 @@ class LearntClutter:
         """The law of cell / level in one region, for a cell that has n reference cells."""
         return self.regions[label].ratio_law(n)
 
-    def labels(self, shape: tuple[int, ...]) -> NDArray[np.uint8] | None:
+    def labels(self, shape: tuple[int, ...]) -> Array | None:
         """The regions, to broadcast against an array of this shape. None if the first serves everywhere."""
         if self.layout is None:
             return None
@@ -132,7 +137,9 @@ class LearntClutter:
     def _summary(self) -> str:
         excess = self.regions[0].excess_db
         kind = "spiky" if excess > 12 else "noise-like" if excess > 9 else "smooth"
-        return f"{kind} clutter" + (f" in {len(np.unique(self.layout))} regions" if self.layout is not None else "")
+        # Regions that differ only in the bias of their level count as one.
+        count = 1 if self.layout is None else len({self.regions[label].width for label in np.unique(self.layout)})
+        return f"{kind} clutter" + (f" in {count} regions" if count > 1 else "")
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, LearntClutter) and self.to_dict() == other.to_dict()
@@ -170,7 +177,7 @@ class LearntClutter:
             labels, lengths = np.array([run.split("x") for run in runs.split()], dtype=np.uint32).T
             if labels.max() > len(others) or not lengths.sum() == math.prod(shape) <= 2**31:
                 raise ValueError("its layout does not match its shape and regions")
-            layout = np.repeat(labels.astype(np.uint8), lengths).reshape(shape)
+            layout = np.repeat(labels.astype(np.min_scalar_type(len(others))), lengths).reshape(shape)
             return cls((first, *others), layout, bool(given), learnt_with=learnt_with)
         except (KeyError, TypeError, ValueError, AttributeError, OverflowError) as error:
             raise InputError(f"the saved clutter is damaged: {error}") from error

@@ -5,8 +5,8 @@ import math
 import numpy as np
 from scipy import special
 
-from echotrack.aliases import Flags, Floats, Integers
-from echotrack.detection.learning import echoes
+from echotrack.aliases import Array, Flags, Floats, Integers
+from echotrack.detection.learning import echoes, trend
 from echotrack.detection.learning.clutter import DECIBELS, SCORES, LearntClutter, Region
 from echotrack.detection.learning.correlation import clumping, scattered
 from echotrack.detection.learning.histogram import Histogram
@@ -27,24 +27,34 @@ def learn_clutter(sample: Sample, window: Window, statistic: Statistic) -> Learn
         return LearntClutter(fixed_threshold=empty)
 
     ratios = Ratios(sample.power, window, statistic)
+    may_divide = sample.labels is None and sample.frame_shape is not None
+    if may_divide:
+        ratios = trend.without_bias(ratios)
     clean = ratios.without_echoes()
     clump = clumping(clean.log_ratio, clean.histogram)
-    whole = _region(clean, clean.histogram, True, ratios.histogram.cells, clump)
-    labels = sample.labels
-    if labels is None and sample.frame_shape is not None:
-        labels = find_regions(ratios, clean, clump)
-    if labels is None:
-        return LearntClutter((whole,))
+    regions = [_region(clean, clean.histogram, True, ratios.histogram.cells, clump)]
+    labels = find_regions(ratios, clean, clump) if may_divide else sample.labels
 
-    clean = ratios.without_echoes(labels)
-    regions = [whole] * (1 + int((labels if sample.regions is None else sample.regions).max(initial=0)))
-    for label, (before, after) in enumerate(zip(ratios.by_region(labels), clean.by_region(labels), strict=True)):
-        if label and after.cells >= FEWEST_CELLS:
-            regions[label] = _region(clean, after, labels == label, before.cells, clump)
-    if sample.regions is not None:
-        return LearntClutter(tuple(regions), sample.regions, layout_given=True)
-    caution = np.array([region.ratio_db[len(SCORES) // 2] for region in regions])
-    return LearntClutter(tuple(regions), sample.on_frame(with_margins(labels, caution, window), caution))
+    if labels is not None:
+        clean = ratios.without_echoes(labels)
+        regions *= 1 + int((labels if sample.regions is None else sample.regions).max(initial=0))
+        for label, (before, after) in enumerate(zip(ratios.by_region(labels), clean.by_region(labels), strict=True)):
+            if label and after.cells >= FEWEST_CELLS:
+                regions[label] = _region(clean, after, labels == label, before.cells, clump)
+        if sample.regions is not None:
+            return LearntClutter(tuple(regions), sample.regions, layout_given=True)
+        caution = np.array([region.ratio_db[len(SCORES) // 2] for region in regions])
+        labels = sample.on_frame(with_margins(labels, caution, window), caution)
+    return LearntClutter(tuple(regions), labels) if ratios.bias is None else _divided(regions, labels, ratios.bias)
+
+
+def _divided(regions: list[Region], layout: Array | None, bias: Floats) -> LearntClutter:
+    """The clutter with each region divided by the bias of its cells' levels, and each piece's law raised by that."""
+    steps, step = np.unique(bias, return_inverse=True)
+    labels = 0 if layout is None else layout.astype(np.intp)
+    pairs, pieces = np.unique(step + len(steps) * labels, return_inverse=True)
+    raised = [regions[pair // len(steps)].raised(steps[pair % len(steps)]) for pair in pairs]
+    return LearntClutter((regions[0], *raised), (pieces + 1).astype(np.min_scalar_type(len(raised))))
 
 
 def _region(ratios: Ratios, histogram: Histogram, inside: Flags | bool, cells: int, clump: float) -> Region:
@@ -54,10 +64,10 @@ def _region(ratios: Ratios, histogram: Histogram, inside: Flags | bool, cells: i
     usable = np.isfinite(ratios.log_ratio[some]) & np.broadcast_to(inside, shape)[some]
     some = tuple(index[usable] for index in some)
     references = float(1 / np.mean(1 / ratios.references[some])) if usable.any() else size
-    # Zeros among the data are cells that raise no alarm. Those of a border are not next to any data.
-    zeros = np.count_nonzero(ratios.power[(*some[:-1], some[-1] - 1)] == 0) / (len(some[0]) + FEWEST_CELLS)
+    # Zeros or a floor among the data raise no alarm. Those of a border are not next to any data.
+    zeros = np.count_nonzero(ratios.power[(*some[:-1], some[-1] - 1)] <= ratios.floor) / (len(some[0]) + FEWEST_CELLS)
 
-    tail = fit_tail(histogram, clump, references)
+    tail = fit_tail(histogram, clump, references, math.prod(shape[-ratios.window.ndim :]))
     log_ratio = _quantiles(histogram, tail, zeros)
     return Region(
         ratio_db=tuple(np.round(log_ratio * DECIBELS, 3)),
@@ -76,7 +86,11 @@ def _level_variance(ratios: Ratios, cells: tuple[Integers, ...], references: flo
     inside = beside < ratios.power.shape[-1]
     here = tuple(index[inside] for index in cells)
     with np.errstate(all="ignore"):
-        steps = np.log(ratios.level[(*here[:-1], beside[inside])] / ratios.level[here])
+        both = np.stack([here[-1], beside[inside]])
+        (steps,) = np.diff(np.log(ratios.level[*here[:-1], both]), axis=0)
+        if ratios.bias is not None:  # A slope makes steps too, but the same ones in another line.
+            (others,) = np.diff(np.log(ratios.level[*(index[::-1] for index in here[:-1]), both]), axis=0)
+            steps = (steps - others) / math.sqrt(2)
     steps = steps[np.isfinite(steps)]
     if len(steps) < 10 * FEWEST_CELLS:
         return 2 * expected
