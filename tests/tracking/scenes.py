@@ -45,3 +45,12 @@ def error(result, axes="xy"):
     """The root mean square distance of the tracks from the truth of their detections."""
     both = result.detections.dropna(subset="target").merge(result.tracks, on=["time", "track"], suffixes=("_seen", ""))
     return np.sqrt(sum((both[axis] - both[f"true_{axis}"]) ** 2 for axis in axes).mean())
+
+
+def along(*paths, period=1.0, sigma=1.0, pd_=0.9, seed=0):
+    """Like `lines`, for objects whose places at each scan are given as complex numbers, NaN while they are absent."""
+    rng, places = np.random.default_rng(seed), np.column_stack(paths)
+    scan, target = np.nonzero(~np.isnan(places) & (rng.random(places.shape) < pd_))
+    x, y = places[scan, target].real, places[scan, target].imag
+    seen = {"x": rng.normal(x, sigma), "y": rng.normal(y, sigma)}
+    return pd.DataFrame({"time": period * scan, "target": target, **seen, "true_x": x, "true_y": y})
