@@ -6,15 +6,17 @@ import numpy as np
 import pandas as pd
 
 from echotrack import columns as c
-from echotrack.aliases import Flags, Integers
+from echotrack.aliases import Flags, Floats, Integers
 from echotrack.options.tracker import TrackerOptions
 from echotrack.tracking import output
 from echotrack.tracking.detections import Detections
+from echotrack.tracking.filter import Run
+from echotrack.tracking.hindsight import first_links
 from echotrack.tracking.learning import learn
 from echotrack.tracking.live import Stream
-from echotrack.tracking.parameters import as_settings, given_parameters
+from echotrack.tracking.parameters import Parameters, as_settings, given_parameters
+from echotrack.tracking.period import find_timing
 from echotrack.tracking.reader import Reader
-from echotrack.tracking.scans import find_timing
 from echotrack.tracking.scene import Scene
 from echotrack.tracking.smoothing import advance, smooth
 from echotrack.tracking.state import CONFIRMED, NONE, STEADY, History
@@ -88,48 +90,54 @@ def _smoothly(detections: Detections, reader: Reader) -> tuple[list[output.Colum
         return [], number, {}
     scene = Scene(detections, timing, options, given.get("clutter_patchiness"))
     parameters = learn(detections, scene, given)
-    scene.settle(parameters)
-    run = scene.run(parameters, least=0.0)
-    history = run.history
-    smooth((0,) * len(reader.axes), history, scene.scans.time, scene.model(parameters)[0], CONFIRMED)
+    run = _smoothed_run(scene, parameters)
 
-    # A track runs from its first detection to its last, and on only while it is likely to be there and in view.
-    existence = history.existence[:, STEADY]
-    reported = existence > CONFIRMED
-    claimed, index = np.flatnonzero(reported & (history.detected > 0.5)), np.arange(len(existence))
-    first, last = np.full(len(scene.rows), len(index)), np.full(len(scene.rows), NONE)
-    np.minimum.at(first, history.serial[claimed], claimed)
-    np.maximum.at(last, history.serial[claimed], claimed)
-    reported &= (first < last)[history.serial] & (index >= first[history.serial])
-    reported &= (index <= last[history.serial]) | (existence * history.in_view > CONFIRMED)
-    reported, owners = output.distinct(run, reported)
-
-    row_number = np.zeros(len(index) + 1, np.int64)
-    row_number[index[reported]] = 1 + pd.factorize(history.serial[reported])[0]
+    reported, owners = output.distinct(run, _within_lifetime(run.history, len(scene.rows)))
+    row_number = np.zeros(len(reported) + 1, np.int64)  # The last is for the detections that have no owner.
+    row_number[:-1][reported] = 1 + pd.factorize(run.history.serial[reported])[0]
     number[scene.rows] = row_number[owners]
-    times, wanted = scene.scans.time, output.last_at_each_time(scene.scans.time)
-    if timing.window:
-        # Windows are shorter than a turn. Rows are for the start of each turn, from the window that holds it.
-        period, start = timing.period.min(), detections.time[0]
-        turns = period * np.round((times - start) / period)
-        wanted &= turns // timing.window == (times - start) // timing.window
-        times = start + turns
-    shown = np.flatnonzero(reported & wanted[history.scan])
-    history = History._make(array[shown] for array in history)
-    time = times[history.scan]
+
+    times, wanted = _times_of_rows(scene, detections.time[0])
+    shown = np.flatnonzero(reported & wanted[run.history.scan])
+    history = History._make(array[shown] for array in run.history)
+    time, existence = times[history.scan], history.existence[:, STEADY]
     if timing.window:
         advance((0,) * len(reader.axes), history, time - scene.scans.time[history.scan])
-    table = output.track_columns(
-        history,
-        time,
-        row_number[shown],
-        existence[shown],
-        reader,
-        parameters,
-        output.fast_speed(history.mean),
-        detections,
-    )
+    fast = output.fast_speed(history.mean)
+    table = output.track_columns(history, time, row_number[shown], existence, reader, parameters, fast, detections)
     return [table], number, as_settings(parameters, given)
+
+
+def _smoothed_run(scene: Scene, parameters: Parameters) -> Run:
+    scene.settle(parameters)
+    if scene.options.identity is None:
+        scene.scans.identity[:] = first_links(scene, parameters)
+    run = scene.run(parameters, least=0.0)
+    smooth((0,) * scene.filter.axes, run.history, scene.scans.time, scene.model(parameters)[0], CONFIRMED)
+    return run
+
+
+def _within_lifetime(history: History, serials: int) -> Flags:
+    """A track runs from its first detection to its last, and on only while it is likely to be there and in view."""
+    existence, index = history.existence[:, STEADY], np.arange(len(history.scan))
+    claimed = np.flatnonzero((existence > CONFIRMED) & (history.detected > 0.5))
+    first, last = np.full(serials, len(index)), np.full(serials, NONE)
+    np.minimum.at(first, history.serial[claimed], claimed)
+    np.maximum.at(last, history.serial[claimed], claimed)
+    begun = (first < last)[history.serial] & (index >= first[history.serial])
+    lasting = (index <= last[history.serial]) | (existence * history.in_view > CONFIRMED)
+    return np.asarray((existence > CONFIRMED) & begun & lasting)
+
+
+def _times_of_rows(scene: Scene, start: float) -> tuple[Floats, Flags]:
+    """The time of each scan's rows, and whether it gives any."""
+    times, wanted, window = scene.scans.time, output.last_at_each_time(scene.scans.time), scene.timing.window
+    if not window:
+        return times, wanted
+    # Windows are shorter than a turn. Rows are for the start of each turn, from the window that holds it.
+    period = scene.timing.period.min()
+    turns = period * np.round((times - start) / period)
+    return start + turns, wanted & (turns // window == (times - start) // window)
 
 
 def _track_apart(table: pd.DataFrame, apart: list[Any], options: TrackerOptions) -> Tracking:

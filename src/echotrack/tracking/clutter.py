@@ -6,7 +6,7 @@ import numpy as np
 from scipy.spatial import KDTree
 from scipy.special import ndtri
 
-from echotrack.aliases import Array, Floats
+from echotrack.aliases import Array, Floats, Integers
 from echotrack.geometry import wrap
 from echotrack.tracking.detections import Detections
 
@@ -22,6 +22,7 @@ class Survey:
 
     Args:
         detections: The sensor's own.
+        sides: Of the box that it watches (m).
         step: A small distance (m): nothing finer is mapped.
         period: The sensor's (s).
         patchiness: The share of the clutter that follows the map, or None to learn it.
@@ -29,11 +30,16 @@ class Survey:
     """
 
     def __init__(
-        self, detections: Detections, step: float, period: float, patchiness: float | None, max_range_rate: float
+        self,
+        detections: Detections,
+        sides: Floats,
+        step: float,
+        period: float,
+        patchiness: float | None,
+        max_range_rate: float,
     ) -> None:
         self.step, self.max_range_rate = step, max_range_rate
         offset = detections.position - detections.place
-        sides = np.maximum([_span(axis, step) for axis in offset.T], 10 * step)
         self.area, self.height = float(sides[:2].prod()), float(sides[2:].prod())
         self.volume = self.area * self.height
 
@@ -57,10 +63,14 @@ class Survey:
 
         rates = self._alias(detections.range_rate)
         self._rate_edges, bins, known = _bins(rates)
-        limit = max_range_rate if max_range_rate < math.inf else np.abs(rates[known]).max(initial=0) + step / period
+        fastest = np.abs(rates[known]).max(initial=0)
+        limit = max_range_rate if max_range_rate < math.inf else 1.2 * fastest or step / period
         widths = np.maximum(np.diff([-limit, *self._rate_edges, limit]), 1e-3 * limit)
         as_clutter = detections.clutter[known]
         self._rate_density = _shares(bins, as_clutter, (BINS + 0.1 * as_clutter.sum()) * widths / widths.sum()) / widths
+        if extent := detections.usual_rate_extent:
+            # No sharper than an object's can be, or a steady object would be better explained as clutter.
+            self._rate_density = np.minimum(self._rate_density, 1 / extent)
 
     def crowding(self, offset: Floats) -> Floats:
         """The density of clutter at these places, over its mean."""
@@ -88,6 +98,29 @@ class Survey:
         radius = np.maximum(np.where(nearest == 0, outer, inner), self.step)
         ball = 2 * radius if points.shape[1] == 1 else math.pi * radius**2
         return np.asarray((NEIGHBOURS - 1) / self._tree.n * self.area / ball)
+
+
+def watched_sides(offset: Floats, step: float, counts: Integers, beats: Floats) -> Floats:
+    """The sides (m) of the box over which clutter is spread. One that is too large would make tracks of clutter.
+
+    Args:
+        offset: The detections, from their sensor.
+        step: How far they usually are from one in the next look (m).
+        counts: The detections in each scan.
+        beats: The times between scans, in periods.
+    """
+    spans = np.array([_span(axis, step) for axis in offset.T])
+    sides: Floats = np.maximum(spans, 10 * step)
+    beats = np.append(1.0, beats)[: len(counts)]
+    lone, punctual = counts == 1, np.abs(beats - 1) < 0.25
+    regular = np.bincount(counts[punctual], minlength=2)[1:].max() > 1 + len(counts) / 2
+    if regular or (lone & (beats > 0.45) & (beats < 2.2)).sum() > 0.75 * len(counts):
+        return sides  # Clutter is never so regular. These are objects, and their scatter says nothing of the view.
+    # A lone detection off the beat had empty scans about it, and its being alone is no evidence of an object.
+    # The filter takes it as evidence of e to 1, and a box that is so much smaller cancels that.
+    shrinking = math.exp(-(lone & ~punctual).sum() / max(len(counts), 1) / len(sides[:2]))
+    sides[:2] = np.minimum(sides[:2], max(spans[:2].max(), step)) * shrinking
+    return sides
 
 
 def _span(values: Floats, step: float) -> float:

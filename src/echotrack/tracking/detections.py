@@ -33,5 +33,11 @@ class Detections(NamedTuple):
         return Detections._make(map(np.concatenate, zip(self, later, strict=True)))
 
     @property
+    def usual_rate_extent(self) -> float:
+        """That of the wider echoes (m/s), or 0."""
+        extents = self.rate_extent[self.rate_extent > 0]
+        return float(np.quantile(extents, 0.75)) if len(extents) else 0.0
+
+    @property
     def found(self) -> Flags:
         return np.asarray(~np.isnan(self.position[:, 0]))

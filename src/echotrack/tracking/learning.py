@@ -17,14 +17,21 @@ ROUNDS = 6
 ENOUGH_TO_SIMPLIFY = 1500  # detections. With fewer, or with more to come, a part may only seem to be of no use.
 
 
-def learn(detections: Detections, whole: Scene, given: Parameters, earlier: Parameters | None = None) -> Parameters:
-    """All the parameters, for `detections` and the scene made of them. `earlier` ones save most of the search."""
+def learn(
+    detections: Detections, whole: Scene, given: Parameters, earlier: Parameters | None = None, afresh: bool = True
+) -> Parameters:
+    """All the parameters, for `detections` and the scene made of them.
+
+    `earlier` ones save most of the search. If it starts `afresh`, they are only kept where it ends clearly worse.
+    """
     start = starting_parameters(given, whole.timing, whole.scale, whole.density)
     patchiness = given.get("clutter_patchiness")
     if not set(SEARCHED) - set(given):
         return start | {"clutter_patchiness": whole.patchiness}
     options = dataclasses.replace(whole.options, association="pmb")
-    part = Scene(_excerpt(detections, whole.timing.period.max()), whole.timing, options, patchiness, whole.scale)
+    part = Scene(
+        _excerpt(detections, whole.timing.period.max(), options.causal), whole.timing, options, patchiness, whole.scale
+    )
     densities = [name for name in ("clutter_density", "birth_density") if name not in given]
     # An excerpt has its own volume, so densities carry over as shares of the density of all detections.
     ratio = part.density / whole.density if "clutter_density" not in given else 1.0
@@ -32,31 +39,42 @@ def learn(detections: Detections, whole: Scene, given: Parameters, earlier: Para
     def rescaled(parameters: Parameters, factor: Array | float) -> Parameters:
         return parameters | {name: parameters[name] * factor for name in densities}
 
+    rivals = [] if earlier is None else [rescaled(earlier | given, ratio)]
+    if afresh := afresh or not rivals:
+        part.presume(patchiness)
     search = Search(part, given, rescaled(start, ratio))
-    if earlier is None:
-        search.choose(search.openings())
-    else:
-        search.choose([rescaled(earlier | given, ratio)])
-    for round_ in range(ROUNDS if earlier is None else 2):
-        search.survey()
-        before = search.score
-        search.choose(search.leaps() if round_ < 3 else [], -USEFUL / 2)
-        search.choose(search.clouds() if round_ < 2 and earlier is None else [])
-        search.sweep(thorough=round_ in (0, 3))
-        if round_ < 3 and search.gather():
-            search.sweep(thorough=True)
-        if len(part.rows) >= ENOUGH_TO_SIMPLIFY and not options.causal and round_ < 3:
-            search.simplify()
-        if search.score - before < 4 * WORTHWHILE:
-            break
+    search.choose(search.openings() if afresh else rivals)
+    _improve(search, afresh)
+    search.choose(rivals if afresh else [], -USEFUL)
     return rescaled(search.parameters, 1 / ratio) | {
         "period": whole.timing.period,
         "clutter_patchiness": np.maximum(part.patchiness, whole.patchiness),
     }
 
 
-def _excerpt(detections: Detections, period: float) -> Detections:
-    """A few stretches of time, and of a dense scene only the middle."""
+def _improve(search: Search, afresh: bool) -> None:
+    """Leap and climb in rounds, until one gains little."""
+    complete = not search.scene.options.causal
+    for round_ in range(ROUNDS if afresh else 2):
+        search.survey()
+        before = search.score
+        search.choose(search.leaps() if round_ < 3 else [], -USEFUL / 2)
+        search.choose(search.clouds() if round_ < 2 and afresh else [])
+        search.sweep(thorough=round_ in (0, 3))
+        if round_ < 3 and search.gather():
+            search.sweep(thorough=True)
+        if round_ < 3 and complete and len(search.scene.rows) >= ENOUGH_TO_SIMPLIFY:
+            search.simplify()
+        if not search.blur() and search.score - before < 4 * WORTHWHILE:
+            break
+    if afresh:
+        search.detour(search.clouds())
+    if complete:
+        search.drop("brief_ratio")  # Else an object that passes quickly is as well explained as a wave, and hidden.
+
+
+def _excerpt(detections: Detections, period: float, latest: bool) -> Detections:
+    """A few stretches of time, ending with the `latest` if asked, and of a dense scene only the middle."""
     size = len(detections.time)
     budget = min(max(size // 3, EXCERPT[0]), EXCERPT[1])
     if size <= budget:
@@ -67,7 +85,7 @@ def _excerpt(detections: Detections, period: float) -> Detections:
     length = int(min(max(budget / stretches, in_a_row), size))
     parts = []
     for k in range(stretches):
-        first = (size - length) * (2 * k + 1) // (2 * stretches)
+        first = (size - length) * (2 * k + 1 + latest) // (2 * stretches)
         part = detections.take(
             slice(np.searchsorted(time, time[first]), np.searchsorted(time, time[first + length - 1], "right"))
         )

@@ -9,23 +9,21 @@ import pandas as pd
 from echotrack import columns as c
 from echotrack.aliases import Array, Integers
 from echotrack.errors import InputError
-from echotrack.tracking import output
+from echotrack.tracking import doubt, output
 from echotrack.tracking.detections import Detections
 from echotrack.tracking.filter import Filter, Run
 from echotrack.tracking.learning import EXCERPT_PERIODS, learn
 from echotrack.tracking.parameters import MAIN, Parameters, as_settings, given_parameters, starting_parameters
+from echotrack.tracking.period import find_timing
 from echotrack.tracking.reader import Reader
-from echotrack.tracking.scans import Timing, cut, find_timing
+from echotrack.tracking.scans import Timing, cut
 from echotrack.tracking.scene import Scene
+from echotrack.tracking.schedule import Schedule
 from echotrack.tracking.smoothing import advance
 from echotrack.tracking.state import CONFIRMED, STEADY, History
 
 MEMORY = 3000  # detections, or EXCERPT_PERIODS periods if those hold more
-GROWTH = 1.3  # of the number of detections, from one learning to the next
 SOON = 10  # scans
-CROWD, PATIENCE = 50, 40  # detections in a scan, and scans
-LONGEST_WAIT = 10  # memories, from one learning to the next
-
 
 Labels = list[tuple[Integers, Integers]]  # serials of detections, and their tracks' numbers
 
@@ -44,7 +42,8 @@ class Stream:
         self.last_number = 0
         self.fast = 0.0  # the speed of the faster objects
         self.done = 0  # the serial of the first detection that the filter has not had
-        self.due = 0  # the serial of the detection at which to learn again
+        self.schedule = Schedule()
+        self.evidence = 0.0  # for the parameters, against clutter alone
         self.origin, self.windows = 0.0, 0  # Windows are counted from the origin.
 
     def step(self, table: pd.DataFrame) -> pd.DataFrame:
@@ -68,17 +67,10 @@ class Stream:
         parts: list[output.Columns] = []
         labels: Labels = []
         while len(detections.time):
-            sensors = self.scene.sensors if self.scene else 0
-            urgent = np.flatnonzero((detections.serial >= self.due) | (detections.sensor >= (sensors or math.inf)))
-            stop = len(detections.time)
-            if len(urgent):
-                moment = detections.arrival[urgent[0]]
-                stop = int(
-                    np.searchsorted(detections.arrival, moment) or np.searchsorted(detections.arrival, moment, "right")
-                )
+            stop, due = self._next_portion(detections)
             self._remember(detections.take(slice(stop)))
-            if len(urgent) and urgent[0] < stop:
-                self._learn()
+            if due:
+                self._reconsider()
             self._advance(parts, labels)
             detections = detections.take(slice(stop, None))
         return parts, labels
@@ -89,6 +81,18 @@ class Stream:
         self._advance([], labels, unfinished=1)
         return labels
 
+    def _next_portion(self, detections: Detections) -> tuple[int, bool]:
+        """How many of these to take at once, and whether they are the moment at which to reconsider the parameters."""
+        first = int(np.searchsorted(detections.serial, self.schedule.next_check))
+        if self.scene and (newcomers := np.flatnonzero(detections.sensor[:first] >= self.scene.sensors)).size:
+            first = int(newcomers[0])
+        if first == len(detections.time):
+            return first, False
+        moment = detections.arrival[first]
+        if detections.arrival[0] < moment:
+            return int(np.searchsorted(detections.arrival, moment)), False
+        return int(np.searchsorted(detections.arrival, moment, "right")), True
+
     def _remember(self, detections: Detections) -> None:
         memory = self.memory.followed_by(detections) if self.memory is not None else detections
         oldest = len(memory.time) - MEMORY
@@ -97,38 +101,31 @@ class Stream:
             memory = memory.take(slice(min(np.searchsorted(memory.arrival, since), self.done - memory.serial[0]), None))
         self.memory = memory
 
-    def _learn(self) -> None:
-        """Learn from the memory. While that still reaches back to the start, go through it again with the result."""
-        memory, before = self.memory, self.scene
+    def _reconsider(self) -> None:
+        """Learn again if it is time to, if a new sensor has reported, or if too much goes unexplained."""
+        memory = self.memory
         assert memory is not None
-        sensors, count = max(int(memory.sensor.max()) + 1, len(self.filter.unseen)), int(memory.serial[-1]) + 1
-        self.due = count
-        if before is None and (memory.arrival[0] == memory.arrival[-1] or not memory.found.any()):
-            return
-        given = given_parameters(self.options, self.reader, sensors)
-        timing = find_timing(memory, sensors, given.get("period"))
-        if timing is None:
-            if before is None:
-                return
-            timing = Timing(np.resize(before.timing.period, sensors), before.timing.window)
+        sensors = max(int(memory.sensor.max()) + 1, len(self.filter.unseen))
+        due = self.scene is None or sensors > self.scene.sensors or self.schedule.is_due(memory, self.done)
+        if due and (self.scene or (memory.arrival[0] < memory.arrival[-1] and memory.found.any())):
+            given = given_parameters(self.options, self.reader, sensors)
+            timing = find_timing(memory, sensors, given.get("period"))
+            if timing is None and self.scene:
+                timing = Timing(np.resize(self.scene.timing.period, sensors), self.scene.timing.window)
+            if timing:
+                self._learn(memory, Scene(memory, timing, self.options, given.get("clutter_patchiness")), given)
 
-        window = before.timing.window if before else 0.0
-        self.origin = self.origin + self.windows * window if window else memory.arrival[self.done - memory.serial[0]]
-        self.windows = 0
-        self.scene = scene = Scene(memory, timing, self.options, given.get("clutter_patchiness"))
-        self.filter.add_sensors(sensors)
-        known = all(name in given for name in MAIN)
-        self.due = min(math.ceil(count * (2 if known else GROWTH)), count + LONGEST_WAIT * len(memory.time))
-
-        # With the main parameters given, first guesses serve a crowded scene for a while, and cost next to nothing.
-        young, each_scan = memory.serial[0] == 0, len(memory.time) / len(scene.scans.time)
-        guessing = known and each_scan > CROWD and count < PATIENCE * each_scan
+    def _learn(self, memory: Detections, scene: Scene, given: Parameters) -> None:
+        """Take on a new scene of the memory. While that reaches back to the start, go through it again."""
+        before, young, known = self.scene, memory.serial[0] == 0, all(name in given for name in MAIN)
+        guessing = known and self.schedule.can_wait(memory, scene)
+        self._change_scene(memory, scene)
         if guessing:
-            self.parameters = starting_parameters(given, timing, scene.scale, scene.density)
-            self.due = self.due if scene.worth_surveying(scene.patchiness) else math.ceil(1.1 * PATIENCE * each_scan)
+            self.parameters = starting_parameters(given, scene.timing, scene.scale, scene.density)
         else:
-            settled = before is not None and before.sensors == sensors and not young and not known
-            self.parameters = learn(memory, scene, given, self.parameters if settled else None)
+            earlier = self.parameters if before and before.sensors == scene.sensors else None
+            self.parameters = learn(memory, scene, given, earlier, afresh=young or known)
+
         if young and not (guessing and before):
             scene.settle(self.parameters)
             memory.unclaimed[scene.rows] = scene.detections.unclaimed
@@ -137,11 +134,21 @@ class Stream:
         elif not guessing:
             scene.survey(self.parameters["clutter_patchiness"])
         self.model, self.learnt = scene.model(self.parameters), as_settings(self.parameters, given)
+        self.evidence = doubt.evidence(scene, self.parameters) if young and not known else math.inf
+        doubting = not known and (self.evidence < doubt.BY_CHANCE or not self.last_number)
+        self.schedule.plan(memory, scene, known, guessing, doubting)
         tracks, alive = self.filter.tracks, self.filter.count
         self.fast = output.fast_speed(tracks.mean[:alive, 0][tracks.existence[:alive, STEADY] > CONFIRMED])
 
+    def _change_scene(self, memory: Detections, scene: Scene) -> None:
+        """The new scene's windows start where the filter has got to."""
+        window = self.scene.timing.window if self.scene else 0.0
+        self.origin = self.origin + self.windows * window if window else memory.arrival[self.done - memory.serial[0]]
+        self.scene, self.windows = scene, 0
+        self.filter.add_sensors(scene.sensors)
+
     def _replay(self, past: Detections) -> None:
-        """Filter the past anew. Each track takes the number that its latest numbered detection was reported with."""
+        """Filter the past anew. Each track, the confirmed first, takes the number of its latest numbered detection."""
         assert self.scene is not None
         self.filter.restart()
         self.numbers = np.zeros(0, np.int64)
@@ -151,7 +158,8 @@ class Stream:
         run = self.filter.run(scans, self.scene.context(past.take(rows)), *self.scene.model(self.parameters), 0.0)
         history, alive = run.history, self.filter.tracks.serial[: self.filter.count]
         confirmed = alive[self.filter.tracks.existence[: self.filter.count].sum(axis=1) > CONFIRMED]
-        claims = np.flatnonzero((history.detected > 0.5) & np.isin(history.serial, confirmed))[::-1]
+        claims = np.flatnonzero((history.detected > 0.5) & np.isin(history.serial, alive))[::-1]
+        claims = claims[np.argsort(~np.isin(history.serial[claims], confirmed), kind="stable")]
         heirs: dict[int, int] = {}
         taken = {0}
         for serial, number in zip(
@@ -186,7 +194,8 @@ class Stream:
         history = run.history
         # An object that is out of view counts as far as it is likely to be seen again soon.
         lost = (1 - history.in_view) * (1 - self.parameters["reappearing"].min()) ** SOON
-        existence = history.existence[:, STEADY] * (1 - lost)
+        credence = doubt.credence(history.existence.sum(axis=1), self.evidence)
+        existence = history.existence[:, STEADY] * (1 - lost) * credence
         reported, owners = output.distinct(run, existence > CONFIRMED)
         number = np.append(self._number(run, reported), 0)
         fresh.track[rows] = number[owners]

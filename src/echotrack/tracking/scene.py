@@ -6,14 +6,23 @@ import numpy as np
 
 from echotrack.aliases import Floats, Integers
 from echotrack.options.tracker import TrackerOptions
-from echotrack.tracking.clutter import Survey
+from echotrack.tracking.clutter import Survey, watched_sides
 from echotrack.tracking.detections import Detections
 from echotrack.tracking.filter import MOST_PAIRS, Filter, Run
 from echotrack.tracking.parameters import Parameters, Scale, build_model
-from echotrack.tracking.scans import ENOUGH, Timing, cut, nearest_distances, scan_of_each
+from echotrack.tracking.scans import (
+    ENOUGH,
+    Timing,
+    cut,
+    distances_to_nearest,
+    look_of_each,
+    nearest_distances,
+    scan_of_each,
+)
 from echotrack.tracking.state import Context, Model, Scans
 
 SURVEYS = 3
+RECURRING = 30.0  # Of clutter, one in this number squared is so many times nearer to the next look than to its own.
 TRIAL_PAIRS = 100  # for each detection. Parameters that need more are hopeless, and would be slow.
 UNRESOLVED = 0.15  # the share of detections that are nearer to another than the resolution
 
@@ -43,13 +52,22 @@ class Scene:
         self.looks = np.maximum(np.bincount(self.scans.sensor, minlength=self.sensors), 1) * timing.share
         self.filter = Filter(detections.position.shape[1], self.sensors)
         self._trial_pairs = TRIAL_PAIRS * (int(np.diff(self.scans.first).max(initial=0)) + 20)
+        self._sides = [self._watched(s) for s in range(self.sensors)]
         self.survey(patchiness)
+
+    def _watched(self, sensor: int) -> Floats:
+        """The sides of the box that a sensor is taken to watch."""
+        mine, scans = self.detections.sensor == sensor, self.scans.sensor == sensor
+        offset = self.detections.position[mine] - self.detections.place[mine]
+        beats = np.diff(self.scans.time[scans]) / (self.timing.window or self.timing.period[sensor])
+        return watched_sides(offset, self.scale.near, np.diff(self.scans.first)[scans], beats)
 
     def survey(self, patchiness: Floats | None) -> None:
         """Survey the clutter anew, from the latest verdicts."""
         self.surveys = [
             Survey(
                 self.detections.take(self.detections.sensor == s),
+                self._sides[s],
                 self.scale.near,
                 self.timing.period[s],
                 None if patchiness is None else patchiness[s],
@@ -93,10 +111,21 @@ class Scene:
         """Survey the clutter that these parameters leave unexplained, if the survey has anything to find."""
         patchiness = parameters["clutter_patchiness"]
         if self.worth_surveying(np.maximum(patchiness, self.patchiness)):
-            self.survey(patchiness)
+            self.presume(patchiness)
             for _ in range(SURVEYS):
                 self.accept(self.run(parameters))
                 self.survey(patchiness)
+
+    def presume(self, patchiness: Floats | None) -> None:
+        """Survey the clutter before any run. A map of all detections would have a peak that hides each still object.
+
+        Clutter lies as near to others of its own look as to those of the next. An object lies nearer to itself.
+        """
+        points, look = self.scans.position[:, :2], look_of_each(self.scans)
+        own, later = (distances_to_nearest(points, look, step) for step in (0, 1))
+        recurring = RECURRING * later < own
+        self.detections.unclaimed[recurring] = self.detections.clutter[recurring] = RECURRING**-2
+        self.survey(patchiness)
 
     def accept(self, run: Run) -> None:
         """Keep a run's verdicts for the next survey."""
@@ -106,20 +135,17 @@ class Scene:
 
 def _find_scale(scans: Scans, detections: Detections, sensors: int, options: TrackerOptions) -> Scale:
     """From how far detections are from the nearest in the same sensor's next scan."""
-    scan = scan_of_each(scans)
-    by_sensor = np.lexsort((scan, detections.sensor))
-    look = np.cumsum(np.diff(scan[by_sensor], prepend=0) != 0) + detections.sensor[by_sensor]
+    scan, look = scan_of_each(scans), look_of_each(scans)
     # Dense scenes need only some pairs of scans.
     stride = max(2, 2 * len(look) // ENOUGH)
-    chosen = (look - look[:1].sum()) % stride < 2
-    points = detections.position[by_sensor[chosen], :2]
+    chosen = (look - look.min(initial=len(scans.time))) % stride < 2
+    points = detections.position[chosen, :2]
     distances = nearest_distances(points, look[chosen], 1)
     resolution = np.zeros(sensors)
     for s in range(sensors) if sensors > 1 else ():
         mine = np.flatnonzero(detections.sensor == s)[:ENOUGH]
         resolution[s] = _resolution(detections.position[mine, :2], scan[mine])
-    extents = detections.rate_extent[detections.rate_extent > 0]
-    rate_spread = float(np.quantile(extents, 0.75)) / 3 if len(extents) else 0.0
+    rate_spread = detections.usual_rate_extent / 3
     size = np.abs(points).max(initial=0) or 1.0
     distances = distances[distances > 1e-12 * size]
     if len(distances):

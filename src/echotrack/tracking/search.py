@@ -8,8 +8,9 @@ import numpy as np
 
 from echotrack.aliases import Array
 from echotrack.tracking.filter import CrowdedError, Run
+from echotrack.tracking.grid import least_noise
 from echotrack.tracking.parameters import FOR_EACH_MODE, MOST_PD, Parameters
-from echotrack.tracking.scans import nearest_distances, scan_of_each
+from echotrack.tracking.scans import look_of_each, nearest_distances, scan_of_each
 from echotrack.tracking.scene import Scene
 
 USEFUL = 4.0  # the log-likelihood that a part of the model must gain to stay
@@ -17,6 +18,8 @@ SHARED_ECHOES = 0.05  # With more extra echoes than this, one object may have be
 WORTHWHILE = 0.5  # a gain in log-likelihood
 PRIOR_SPREAD = 1.5  # of a parameter's logarithm about its start
 FARTHEST = math.log(1e4)  # from the start
+
+EXACT, BLURRED = 1e-3, 0.4  # of a step: a sigma under the first is no sensor's, and is replaced by the second
 
 # In the order of the search. Probabilities are searched as log odds, and the others as logarithms.
 SEARCHED = (
@@ -54,15 +57,24 @@ class Search:
     """One parameter at a time, with a few leaps between the likelihood's hills."""
 
     def __init__(self, scene: Scene, given: Parameters, start: Parameters) -> None:
-        self.scene, self.given, self.start = scene, given, start
+        self.scene, self.given = scene, given
+        self.least = {name: least for name, least in least_noise(scene).items() if name not in given}
+        self.start = start = self._allowed(start)
         self.free = [(name, i) for name in SEARCHED if name not in given for i in range(len(start[name]))]
         self.steps, self.gains = dict.fromkeys(self.free, 0.7), dict.fromkeys(self.free, math.inf)
         self.centres = {(name, i): _stretch(name, start[name][i] or 0.3) for name, i in self.free}
         self.parameters, self.score = start, -math.inf
         self.run: Run | None = None
 
+    def _allowed(self, parameters: Parameters) -> Parameters:
+        """With what was given, and no less noise in either mode than the sensor's cells make."""
+        p = parameters | {name: np.maximum(parameters[name], least) for name, least in self.least.items()}
+        least_ratio = np.max(self.least.get("sigma", 0) / p["sigma"])
+        return p | {"agile_sigma_ratio": np.maximum(p["agile_sigma_ratio"], least_ratio)} | self.given
+
     def attempt(self, parameters: Parameters, credit: float = -1e-6) -> float:
         """The score of these parameters, which are kept if, with the credit, it beats the present one."""
+        parameters = self._allowed(parameters)
         try:
             run = self.scene.run(parameters, trial=True)
         except CrowdedError:
@@ -75,7 +87,16 @@ class Search:
 
     def choose(self, candidates: Iterator[Parameters] | list[Parameters], credit: float = -1e-6) -> None:
         for candidate in candidates:
-            self.attempt(candidate | self.given, credit)
+            self.attempt(candidate, credit)
+
+    def detour(self, candidates: Iterator[Parameters]) -> None:
+        """Climb from the best of these, however low it is, and move there if that ends clearly higher."""
+        other = Search(self.scene, self.given, self.start)
+        other.choose(candidates)
+        if other.run is not None:
+            other.sweep(thorough=True)
+            other.sweep(thorough=False)
+            self.attempt(other.parameters, -USEFUL)
 
     def openings(self) -> Iterator[Parameters]:
         """Scenes differ in how much of a step is noise, and how often an object is seen."""
@@ -93,11 +114,25 @@ class Search:
             speed = self.scene.scale.far / self.scene.timing.period.min()
             for factor in np.array([[1, speed / self.parameters["birth_speed"][-1]], [1, 4]]):
                 yield _scaled(self.parameters, birth_speed=factor, process_noise=factor**2)
+            yield from self._for_the_unexplained()
         if self.parameters["tail"] > self.start["tail"]:
             yield _scaled(self.parameters, tail=0.2, sigma=1.3, sigma_azimuth_deg=1.3, process_noise=1.7)
         p = self.parameters
         if "extra_echoes" not in self.given and not p["extra_echoes"].any():
             yield p | {"extra_echoes": p["extra_echoes"] + 0.05, "extent": 3 * p["sigma"].max(keepdims=True)}
+
+    def _for_the_unexplained(self) -> Iterator[Parameters]:
+        """Let new objects be as fast as the detections that no track took."""
+        scene, left = self.scene, self.scene.detections.unclaimed > 0.5
+        steps = nearest_distances(scene.scans.position[left, :2], look_of_each(scene.scans)[left], 1)
+        for step in np.quantile(steps, [0.1, 0.5]) if len(steps) else ():
+            p = self.parameters
+            if (speed := step / scene.timing.period.min()) > p["birth_speed"].min():
+                yield p | {
+                    "birth_speed": np.array([p["birth_speed"][0], speed]),
+                    "birth_density": np.maximum(p["birth_density"], p["clutter_density"] / 10),
+                    "agile_share": np.clip(p["agile_share"], 0.3, 0.7),
+                }
 
     def clouds(self) -> Iterator[Parameters]:
         """If detections lie as near to others of their own scan as to the next scan's, objects may give many each."""
@@ -108,7 +143,11 @@ class Search:
             for count, width in product((0.7, 1.5, 3, 6, 10, 16), (0.8, 1.15)):
                 size, each = width * spacing * math.sqrt(1 + count), np.ones(self.scene.sensors)
                 sigmas = {"sigma": size * each, "sigma_z": size * each, "extent": np.full(1, size / 5)}
-                yield _scaled(p, clutter_density=1 / (1 + count)) | sigmas | {"extra_echoes": count * each}
+                yield (
+                    _scaled(p, clutter_density=1 / (1 + count))
+                    | sigmas
+                    | {"extra_echoes": count * each, "pd": self.start["pd"]}
+                )
 
     def gather(self) -> bool:
         """Take several tracks that share an object's echoes for one, and say whether that fits much better."""
@@ -123,12 +162,27 @@ class Search:
             self.choose([one | {"extra_echoes": echoes, "pd": self.start["pd"]}], -USEFUL)
         return self.score > before
 
+    def blur(self) -> bool:
+        """If the data has no noise, start again with some, and say so. Any turn would end an exact track."""
+        step = self.scene.scale.near
+        exact = self.parameters["sigma"] < EXACT * step
+        if "sigma" in self.given or not exact.any():
+            return False
+        self.least["sigma"] = np.where(exact, BLURRED * step, self.least["sigma"])
+        self.score = -math.inf
+        self.choose(self.openings())
+        return True
+
+    def drop(self, name: str) -> None:
+        """Do without this part of the model, unless the data has a use for it."""
+        if name not in self.given and (p := self.parameters)[name].any():
+            wider = 1 + p["tail"] if name == "tail" else 1
+            self.attempt(_scaled(p, sigma=wider, **{name: 0}), USEFUL)
+
     def simplify(self) -> None:
-        """Drop the parts of the model that the data has no use for."""
+        """Drop the optional parts of the model, and the second mode, where the data has no use for them."""
         for name in OPTIONAL:
-            if name not in self.given and (p := self.parameters)[name].any():
-                wider = 1 + p["tail"] if name == "tail" else 1
-                self.attempt(_scaled(p, sigma=wider, **{name: 0}) | self.given, USEFUL)
+            self.drop(name)
         p = self.parameters
         if p["agile_share"].any() and not {"agile_share", "process_noise", "birth_speed"} & set(self.given):
             shares = np.array([1 - p["agile_share"][0], p["agile_share"][0]])
@@ -138,7 +192,7 @@ class Search:
                 "process_noise": np.full(2, np.exp(shares @ np.log(p["process_noise"]))),
                 "birth_speed": np.full(2, np.exp(shares @ np.log(p["birth_speed"]))),
             }
-            self.attempt(one_mode | self.given, 2 * USEFUL)
+            self.attempt(one_mode, 2 * USEFUL)
 
     def survey(self) -> None:
         """Map the clutter that the best run left, and match the densities to its amount."""
@@ -169,9 +223,8 @@ class Search:
         """Step uphill with growing strides, then try the top of the parabola through the last three points."""
         low, high = self.centres[name, i] - FARTHEST, self.centres[name, i] + FARTHEST
         low, high = (_stretch(name, bound) for bound in BOUNDS[name]) if name in BOUNDS else (low, high)
-        if name == "sigma_range_rate" and self.scene.scale.rate_spread:
-            # A limb's range rate is steady from scan to scan, and so looks precise, but it is not the body's.
-            low = self.centres[name, i]
+        if name in self.least and self.least[name][i]:
+            low = math.log(self.least[name][i])
         origin, step = _stretch(name, self.parameters[name][i]), self.steps[name, i]
         scores = {origin: self.score}
 
