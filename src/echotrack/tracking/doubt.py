@@ -9,14 +9,14 @@ from echotrack.aliases import Floats
 from echotrack.tracking.parameters import Parameters
 from echotrack.tracking.scene import Scene
 
-FEW_LOOKS = 12
+FEW_LOOKS, FEW_DETECTIONS = 12, 40
 # Evidence: what a fit to clutter can gain by chance, and what leaves no doubt about the parameters.
 BY_CHANCE, AMPLE = 9.0, 300.0
 
 
 def evidence(scene: Scene, parameters: Parameters) -> float:
     """The log-likelihood that these parameters gain over clutter alone, or infinity after the first few looks."""
-    if scene.looks.max() > FEW_LOOKS:
+    if scene.looks.max() > FEW_LOOKS and len(scene.rows) > FEW_DETECTIONS:
         return math.inf
     density = (scene.density * scene.timing.share)[scene.detections.sensor] * scene.context(scene.detections).crowding
     return scene.run(parameters).log_likelihood - float(np.log(density).sum() - len(density))

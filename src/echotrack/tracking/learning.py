@@ -17,13 +17,8 @@ ROUNDS = 6
 ENOUGH_TO_SIMPLIFY = 1500  # detections. With fewer, or with more to come, a part may only seem to be of no use.
 
 
-def learn(
-    detections: Detections, whole: Scene, given: Parameters, earlier: Parameters | None = None, afresh: bool = True
-) -> Parameters:
-    """All the parameters, for `detections` and the scene made of them.
-
-    `earlier` ones save most of the search. If it starts `afresh`, they are only kept where it ends clearly worse.
-    """
+def learn(detections: Detections, whole: Scene, given: Parameters, earlier: Parameters | None = None) -> Parameters:
+    """All the parameters, for `detections` and the scene made of them. `earlier` ones save most of the search."""
     start = starting_parameters(given, whole.timing, whole.scale, whole.density)
     patchiness = given.get("clutter_patchiness")
     if not set(SEARCHED) - set(given):
@@ -39,13 +34,11 @@ def learn(
     def rescaled(parameters: Parameters, factor: Array | float) -> Parameters:
         return parameters | {name: parameters[name] * factor for name in densities}
 
-    rivals = [] if earlier is None else [rescaled(earlier | given, ratio)]
-    if afresh := afresh or not rivals:
+    if earlier is None:
         part.presume(patchiness)
     search = Search(part, given, rescaled(start, ratio))
-    search.choose(search.openings() if afresh else rivals)
-    _improve(search, afresh)
-    search.choose(rivals if afresh else [], -USEFUL)
+    search.choose(search.openings() if earlier is None else [rescaled(earlier, ratio)])
+    _improve(search, afresh=earlier is None)
     return rescaled(search.parameters, 1 / ratio) | {
         "period": whole.timing.period,
         "clutter_patchiness": np.maximum(part.patchiness, whole.patchiness),

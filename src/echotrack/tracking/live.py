@@ -24,6 +24,7 @@ from echotrack.tracking.state import CONFIRMED, STEADY, History
 
 MEMORY = 3000  # detections, or EXCERPT_PERIODS periods if those hold more
 SOON = 10  # scans
+WARY = np.array([1.0, 3.0])  # on each mode's process noise: the memory has seldom held the sharpest turn to come
 
 Labels = list[tuple[Integers, Integers]]  # serials of detections, and their tracks' numbers
 
@@ -123,8 +124,8 @@ class Stream:
         if guessing:
             self.parameters = starting_parameters(given, scene.timing, scene.scale, scene.density)
         else:
-            earlier = self.parameters if before and before.sensors == scene.sensors else None
-            self.parameters = learn(memory, scene, given, earlier, afresh=young or known)
+            settled = before is not None and before.sensors == scene.sensors and not young and not known
+            self.parameters = learn(memory, scene, given, self.parameters if settled else None)
 
         if young and not (guessing and before):
             scene.settle(self.parameters)
@@ -133,7 +134,9 @@ class Stream:
             self._replay(memory.take(slice(self.done)))
         elif not guessing:
             scene.survey(self.parameters["clutter_patchiness"])
-        self.model, self.learnt = scene.model(self.parameters), as_settings(self.parameters, given)
+        wary = self.parameters["process_noise"] * (1 if young or "process_noise" in given else WARY)
+        self.model = scene.model(self.parameters | {"process_noise": wary})
+        self.learnt = as_settings(self.parameters, given)
         self.evidence = doubt.evidence(scene, self.parameters) if young and not known else math.inf
         doubting = not known and (self.evidence < doubt.BY_CHANCE or not self.last_number)
         self.schedule.plan(memory, scene, known, guessing, doubting)

@@ -75,7 +75,7 @@ def _common_lag(lags: Floats) -> float:
 def _turn_of_beam(found: Detections) -> float:
     """From how azimuth advances with time, or 0 if it does not. This needs no second turn, and no objects."""
     in_turn = np.arange(len(found.time) - STEPS) + np.arange(STEPS + 1)[:, None]
-    if _straight(found.position[in_turn, :2]).mean() >= 0.5:
+    if _straight(found.position[in_turn, :2]).mean() > 0.75:
         return 0.0  # The azimuth of one moving object advances too.
     steps = np.diff(found.time)
     for direction in 1, -1:
