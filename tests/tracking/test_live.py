@@ -21,6 +21,15 @@ def own_times():
     return table.assign(time=table.time + table.target / 5.3)
 
 
+def test_a_surprise_comes_at_the_same_moment_step_by_step(monkeypatch):
+    monkeypatch.setattr(live, "MEMORY", 100)
+    table = lines([[0, 0], [300, 0], [-20_000, 500]], [[0, 1], [1, 0], [200, 0]], scans=120).query("x > -2000")
+    whole, tracker = track(table, causal=True).tracks, Tracker()
+    assert (whole.vx > 150).sum() >= 15
+    stepped = pd.concat([tracker.step(scan) for _, scan in table.groupby("time")], ignore_index=True)
+    pd.testing.assert_frame_equal(stepped, whole, check_exact=True)
+
+
 @pytest.mark.parametrize("make", [lambda: standard_scene(5, scans=16)[0], two_sensors, own_times])
 def test_steps_and_cut_inputs_give_the_rows_of_the_whole(make):
     table = make()

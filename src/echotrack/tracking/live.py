@@ -134,12 +134,17 @@ class Stream:
             self._replay(memory.take(slice(self.done)))
         elif not guessing:
             scene.survey(self.parameters["clutter_patchiness"])
-        wary = self.parameters["process_noise"] * (1 if young or "process_noise" in given else WARY)
-        self.model = scene.model(self.parameters | {"process_noise": wary})
-        self.learnt = as_settings(self.parameters, given)
+        self._adopt(scene, given, wary=not young and "process_noise" not in given)
+
         self.evidence = doubt.evidence(scene, self.parameters) if young and not known else math.inf
         doubting = not known and (self.evidence < doubt.BY_CHANCE or not self.last_number)
         self.schedule.plan(memory, scene, known, guessing, doubting)
+
+    def _adopt(self, scene: Scene, given: Parameters, wary: bool) -> None:
+        """Filter and report with the new parameters from here on."""
+        process_noise = self.parameters["process_noise"] * (WARY if wary else 1)
+        self.model = scene.model(self.parameters | {"process_noise": process_noise})
+        self.learnt = as_settings(self.parameters, given)
         tracks, alive = self.filter.tracks, self.filter.count
         self.fast = output.fast_speed(tracks.mean[:alive, 0][tracks.existence[:alive, STEADY] > CONFIRMED])
 

@@ -29,7 +29,7 @@ def find_timing(detections: Detections, sensors: int, given: Floats | None) -> T
             turns[s] = turn if turn > SEVERAL * (short if given is None else gaps[s]) else np.nan
     if np.isnan(gaps).all():
         return None
-    periods: Floats = np.where(np.isnan(turns), gaps, turns)
+    periods = np.asarray(np.where(np.isnan(turns), gaps, turns), np.float64)
     periods = given if given is not None else np.nan_to_num(periods, nan=np.nanmax(periods))
     return Timing(periods, 0.0 if np.isnan(turns).all() else WINDOW * periods.min())
 
