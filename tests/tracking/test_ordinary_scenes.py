@@ -92,3 +92,8 @@ def test_a_causal_run_does_not_follow_the_beam_from_object_to_object(objects):
     assert tracks.track.nunique() == objects
     true = (table.true_x + 1j * table.true_y).unique()
     assert np.abs((tracks.x + 1j * tracks.y).to_numpy()[:, None] - true).min(axis=1).max() < 50
+
+
+def test_a_precise_sensor_in_thin_clutter_is_not_taken_for_one_without_noise():
+    result = track(with_clutter(lines([[0, 0]], [[40, 10]], scans=60), 10, -40_000, 40_000))
+    assert result.learnt["sigma"] < 3

@@ -166,7 +166,8 @@ class Search:
         """If the data has no noise, start again with some, and say so. Any turn would end an exact track."""
         step = self.scene.scale.near
         exact = self.parameters["sigma"] < EXACT * step
-        if "sigma" in self.given or not exact.any():
+        cluttered = self.scene.detections.unclaimed.mean() > 0.5  # The step is then the clutter's, and no object's.
+        if "sigma" in self.given or cluttered or not exact.any():
             return False
         self.least["sigma"] = np.where(exact, BLURRED * step, self.least["sigma"])
         self.score = -math.inf
