@@ -1,4 +1,4 @@
-"""Find how often each sensor looks, and cut detections into scans."""
+"""Cut detections into scans."""
 
 import math
 from typing import NamedTuple
@@ -15,7 +15,6 @@ MOST_DETECTIONS = 200_000  # in a scan
 # Where each detection has its own time, a scan is this share of a period, so that no object is in it twice.
 # It is no round number, so that round times do not fall on the boundaries.
 WINDOW = math.e / 3
-NEIGHBOURS = 8
 ENOUGH = 3000  # detections to find a period or a scale from
 
 
@@ -31,60 +30,34 @@ class Timing(NamedTuple):
         return self.window / self.period if self.window else np.ones(len(self.period))
 
 
-def find_timing(detections: Detections, sensors: int, given: Floats | None) -> Timing | None:
-    """None if no sensor has looked twice."""
-    gaps, periods = np.full((2, sensors), np.nan)
-    for s in range(sensors):
-        mine = np.flatnonzero(detections.sensor == s)
-        steps = np.diff(np.sort(detections.time[mine]))
-        if steps.any():
-            gaps[s] = np.quantile(steps[steps > 0], 0.5, method="lower")
-            periods[s] = given[s] if given is not None else _turn(detections.take(mine[:ENOUGH]), gaps[s]) or gaps[s]
-    if np.isnan(gaps).all():
-        return None
-    periods = given if given is not None else np.nan_to_num(periods, nan=np.nanmax(periods))
-    return Timing(periods, WINDOW * periods.min() if (periods > 1.6 * gaps).any() else 0.0)
-
-
-def _turn(detections: Detections, gap: float) -> float | None:
-    """The time in which an antenna comes round: the shortest lag that is common among neighbouring detections."""
-    found = detections.take(detections.found)
-    time, points = found.time, found.position[:, :2]
-    if len(time) <= NEIGHBOURS or not np.ptp(points, axis=0).any():
-        return None
-    look = np.unique(time, return_inverse=True)[1]
-    distances = nearest_distances(points, look, 1)
-    if not len(distances) or np.median(distances) <= 0.1 * math.sqrt(points.var(axis=0).sum()):
-        return None  # Each time shows the same scene again, so it is a scan already.
-    near = KDTree(points).query(points, min(NEIGHBOURS, 2 + len(time) // 30))[1]
-    lags = np.diff(np.sort(time[near], axis=1), axis=1).ravel()
-    lags = np.sort(lags[lags > 0])
-    low, high = np.searchsorted(lags, lags / 1.031), np.searchsorted(lags, lags * 1.031)
-    # Extended objects give many very short lags, which the square root holds back.
-    votes = np.where(high - low >= max(0.15 * len(lags), 8), (high - low) * np.sqrt(lags), 0)
-    if not votes.any():
-        return None
-    shortest = lags[np.argmax(votes >= 0.45 * votes.max())]
-    best = np.argmax(np.where(lags < 1.3 * shortest, high - low, 0))
-    period = float(np.median(lags[low[best] : high[best]]))
-    return period if period > 1.6 * gap else None
-
-
-def nearest_distances(points: Floats, look: Integers, later: int) -> Floats:
-    """From each point to the nearest other in the look so many later, where there is one."""
+def distances_to_nearest(points: Floats, look: Integers, later: int, rows: Integers | slice = slice(None)) -> Floats:
+    """From each of these rows' points to the nearest other in the look so many later, or infinity."""
     if not len(points):
         return np.empty(0)
     apart = 2 * float(np.ptp(points, axis=0).sum()) or 1.0
     tree = KDTree(np.column_stack([points, apart * look]), balanced_tree=False)
-    asked = np.column_stack([points, apart * (look + later)])[np.isin(look + later, look)]
-    asked = asked[:: 1 + len(asked) // ENOUGH]
-    distances: Floats = tree.query(asked, [1 if later else 2], distance_upper_bound=0.75 * apart)[0]
-    return distances[np.isfinite(distances)]
+    asked = np.column_stack([points[rows], apart * (look[rows] + later)])
+    return np.asarray(tree.query(asked, [1 if later else 2], distance_upper_bound=0.75 * apart)[0][:, 0])
+
+
+def nearest_distances(points: Floats, look: Integers, later: int) -> Floats:
+    """A sample of the finite ones of those distances."""
+    rows = np.flatnonzero(np.isin(look + later, look))
+    distances = distances_to_nearest(points, look, later, rows[:: 1 + len(rows) // ENOUGH])
+    return np.asarray(distances[np.isfinite(distances)])
 
 
 def scan_of_each(scans: Scans) -> Integers:
     """The scan that each detection is in."""
     return np.repeat(np.arange(len(scans.time)), np.diff(scans.first))
+
+
+def look_of_each(scans: Scans) -> Integers:
+    """Like `scan_of_each`, but counting each sensor's scans with detections in a row, with a gap between sensors."""
+    sizes, order = np.diff(scans.first), np.argsort(scans.sensor, kind="stable")
+    look = np.empty(len(sizes), np.int64)
+    look[order] = np.cumsum(sizes[order] > 0)
+    return np.repeat(look + scans.sensor, sizes)
 
 
 def cut(
@@ -120,6 +93,14 @@ def cut(
     offset = np.nan_to_num(position - detections.place[rows], copy=False)
     range_rate, identity = detections.range_rate[rows], detections.identity[rows]
     return Scans(time, sensor, first, strip, position, offset, range_rate, lag, identity, left, y[rows]), rows
+
+
+def backwards(scans: Scans) -> tuple[Scans, Integers]:
+    """The same scans with time reversed, and the row in `scans` of each of their detections."""
+    rows = np.argsort(-scan_of_each(scans), kind="stable")
+    each = Scans._make([array[::-1].copy() for array in scans[:4]] + [array[rows] for array in scans[4:]])
+    first = scans.first[-1] - each.first
+    return each._replace(time=-each.time, first=first, range_rate=-each.range_rate, lag=-each.lag), rows
 
 
 def _windows(
