@@ -154,3 +154,52 @@ def test_nearly_every_real_ship_is_found(recordings):
     chips = [formats.open(path).frame(0).values for path in sorted((recordings / "sar").glob("*.tif"))]
     middles = [et.detect(chip, wrap=PLANE).mask[(slice(len(chip) // 4, -len(chip) // 4),) * 2] for chip in chips]
     assert sum(middle.any() for middle in middles) >= 120
+
+
+def hann_profiles(rng, places, snr_db, cells=256, fluctuating=False):
+    """Power spectra in noise of unit power, with targets at `places`, shaped (profiles, targets)."""
+    window = np.hanning(cells) / np.linalg.norm(np.hanning(cells))
+    shape = np.shape(places)
+    echoes = scenes.speckle(rng, shape) if fluctuating else np.exp(2j * np.pi * rng.random(shape))
+    tones = (echoes[..., None] * np.exp(2j * np.pi * np.multiply.outer(places, np.arange(cells)) / cells)).sum(axis=1)
+    samples = scenes.speckle(rng, tones.shape) + tones * 10 ** (snr_db / 20) / window.sum()
+    return np.abs(np.fft.fft(samples * window)) ** 2
+
+
+@pytest.mark.parametrize(("profiles", "speed"), [(4, 0), (30, 0), (300, 0.05), (300, 2)])
+def test_a_few_weak_fluctuating_targets_are_not_the_clutters_spikes(profiles, speed, rng):
+    places = (np.arange(30, 256, 45) + speed * np.arange(profiles)[:, None]).round().astype(int) % 256
+    threshold = et.detect(hann_profiles(rng, places, 13, fluctuating=True), 1e-4).threshold
+    assert 10 * np.log10(np.median(threshold)) < 13.5  # It is 10 dB in noise alone.
+
+
+def test_targets_that_stand_still_in_spiky_clutter_are_not_its_tail(rng):
+    power = scenes.k(1, rng, (100, 512))
+    power[:, np.arange(512) % 50 // 4 == 6] += np.tile([20, 100, 100, 20], 10)
+    assert et.detect(power, 1e-4).mask[:, 25::50].mean() > 0.95
+
+
+@pytest.mark.parametrize("order", [0.3, 1])
+def test_a_texture_that_lasts_is_still_clutter(order, rng):
+    power = scenes.looks(order, rng, (16, 1024)).repeat(32, axis=0) * scenes.noise(rng, (512, 1024))
+    assert 0.7e-3 < et.detect(power, 1e-3).mask.mean() < 1.4e-3
+
+
+def test_strong_targets_may_fill_a_third_of_the_cells(rng):
+    places = np.arange(8, 256, 16) + rng.uniform(-3, 3, 16)
+    hits = et.detect(hann_profiles(rng, np.tile(places, (30, 1)), 70, fluctuating=True)).mask
+    assert hits[:, places.round().astype(int)].mean() > 0.9
+
+
+def test_a_near_target_is_not_the_clutters_peak(rng):
+    assert et.detect(hann_profiles(rng, np.full((50, 1), 2.2), 20, 64), 1e-4).mask[:, 2].mean() > 0.95
+
+
+def test_a_target_does_not_make_a_short_profile_seem_correlated(rng):
+    places = rng.integers(10, 54, (40, 1))
+    profiles = hann_profiles(rng, places, 23, 64)
+    assert sum(et.detect(profile).mask[place] for profile, (place,) in zip(profiles, places, strict=True)) >= 37
+
+
+def test_a_tone_without_noise_or_window_is_found():
+    assert et.detect(np.abs(np.fft.fft(np.exp(2j * np.pi * 85.3 * np.arange(256) / 256))) ** 2).mask[85]

@@ -244,3 +244,15 @@ def test_most_of_log_video_may_lie_on_its_floor(clipped, factor, wrap, rng):
     """Where the level hardly leaves the floor, the rate moves a step of 0.5 dB at a time, which is 2.3 times."""
     counts = np.round(20 * np.log10(np.maximum(scenes.noise(rng, SHAPE) / -np.log(1 - clipped), 1)))
     assert_rate(et.detect(counts / 2, 1e-3, scale="db", wrap=wrap).mask, factor, 1e-3)
+
+
+def test_one_small_map_shows_the_flanks_of_a_ridge(rng):
+    level = 1 + 100 * np.exp(-0.5 * ((np.arange(32) - 16) / 0.8) ** 2)[:, None]
+    maps = scenes.looks(4, rng, (20, 32, 64)) * level
+    assert_rate(np.array([et.detect(power, 1e-3, wrap=(True, False)).mask for power in maps]), 2, 1e-3)
+
+
+def test_the_rate_holds_where_targets_that_stood_still_have_left(rng):
+    seen, fresh = scenes.k(1, rng, (2, 500, 256))
+    seen[:, np.arange(256) // 8 % 8 == 3] += 1000
+    assert_rate(et.Detector(1e-3).fit(seen).mask(fresh), 2, 1e-3)

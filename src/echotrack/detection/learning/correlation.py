@@ -15,6 +15,7 @@ PAIRS = 2**14
 STILL_RISING = 1.12  # of the difference between cells, as the lag doubles
 # By the window's number of axes: the longest correlation followed, and `train` as cells plus correlation lengths.
 SCALES = {1: (256, 16, 16), 2: (8, 3, 4), 3: (2, 1, 1)}
+LONGEST_LOBE = 16  # cells: the correlation of a spectrum that was padded eight times
 TILE, SMALLEST_TILE = 256, 16  # cells
 HIGH = 0.1  # the share of the cells that count as high
 TRIMMED_CHI_SQUARE = 0.438  # the mean of its lowest four fifths
@@ -60,9 +61,11 @@ def correlation_length(power: Array, axis: int, longest: int) -> int:
         return float(gaps[: 1 + len(gaps) * 4 // 5].mean()) if len(gaps) else 0.0
 
     rising, lag = STILL_RISING + 2 / math.sqrt(1 + len(starts)), 1
-    while lag < longest and difference(2 * lag) > rising * difference(lag):
-        lag = max(lag + 1, lag * 7 // 5)
-    return min(lag, longest)
+    while difference(2 * lag) > rising * difference(lag):
+        if lag == longest:  # What grows over much of a profile is a slope or a skirt, which a short window follows.
+            return 1 if LONGEST_LOBE <= longest == power.shape[axis] // 8 else longest
+        lag = min(max(lag + 1, lag * 7 // 5), longest)
+    return lag
 
 
 def scattered(size: int, count: int) -> Integers:
@@ -91,4 +94,6 @@ def clumping(log_ratio: NDArray[np.float32], histogram: Histogram) -> float:
         return 1.0
     # Neighbouring tiles are compared, and the worst fifth dropped, so that regions and echoes do not count.
     squares = np.sort(np.diff(high[usable] / cells[usable])[:, 0] ** 2 / (1 / cells[usable]).sum(axis=1))
-    return max(1.0, float(squares[: math.ceil(0.8 * len(squares))].mean()) / (TRIMMED_CHI_SQUARE * HIGH * (1 - HIGH)))
+    kept = squares[: max(1, len(squares) * 4 // 5)]
+    clump = max(1.0, float(kept.mean()) / (TRIMMED_CHI_SQUARE * HIGH * (1 - HIGH)))
+    return float(clump ** (len(kept) / (len(kept) + 1)))  # A few tiles say little.

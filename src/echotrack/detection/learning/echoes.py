@@ -1,4 +1,4 @@
-"""Echoes that are not clutter: extended ones among it, and data that holds nothing else."""
+"""Echoes that are not clutter: extended and lasting ones among it, and data that holds nothing else."""
 
 import math
 
@@ -7,12 +7,14 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from echotrack.aliases import Array, Flags
-from echotrack.detection.learning.histogram import EDGES, Histogram
+from echotrack.detection.learning.histogram import EDGES, Histogram, histograms
 
 BODY = 0.25  # the share of the cells above the start of the tail
 EXCESS = 2.0  # cells, for each one that the heaviest clutter would have
 FEWEST_BRIGHT = 4  # cells in an extended echo
 SKIRT = 1.0  # widths above the median. One cell in seven of noise is higher.
+WATCH = 8  # frames, over which a slow target stays in its cell
+STANDS_OUT = 6.0  # widths above the median: five standard deviations
 SPECKLED = 0.04  # of the cells
 LONGEST_ECHO = 24  # cells, on average, in data without a noise floor
 
@@ -25,6 +27,24 @@ def extended(
     if np.isinf(limits[:, 0]).all():
         return None
     return groups(log_ratio > limits[labels, 0], log_ratio > limits[labels, 1], margin)
+
+
+def lasting(log_ratio: Array, axis: int, labels: NDArray[np.uint8] | None, margin: tuple[int, ...]) -> Flags | None:
+    """Cells whose mean over a few times along `axis` stands out in their region, and all within `margin` of them.
+
+    The mean narrows the speckle but not a texture that lasts, so it shows slow targets that would pass for a tail.
+    """
+    times = log_ratio.shape[axis]
+    if (count := min(WATCH, times)) < 2:
+        return None
+    runs = np.moveaxis(log_ratio, axis, 0)[: times // count * count]
+    with np.errstate(invalid="ignore"):
+        means = np.moveaxis(runs.reshape(times // count, count, *runs.shape[1:]).mean(axis=1), 0, axis)
+    if labels is not None:
+        labels = np.broadcast_to(labels, log_ratio.shape).take(np.arange(times // count) * count, axis)
+    limits = np.array([part.exceeded_by(0.5) + STANDS_OUT * part.width for part in histograms(means, labels)])
+    bright = means > limits[0 if labels is None else labels]
+    return grown(bright, margin).take(np.arange(times) // count, axis, mode="clip") if bright.any() else None
 
 
 def groups(bright: Flags, skirt: Flags, margin: tuple[int, ...]) -> Flags | None:
@@ -40,9 +60,12 @@ def groups(bright: Flags, skirt: Flags, margin: tuple[int, ...]) -> Flags | None
     neighbours[(1,) * (bright.ndim - len(axes))] = ndimage.generate_binary_structure(len(axes), 1)
     blobs, count = ndimage.label(bright | skirt, neighbours)
     echoes = np.bincount(blobs[bright], minlength=count + 1) >= FEWEST_BRIGHT
-    if not echoes.any():
-        return None
-    return np.asarray(ndimage.maximum_filter(echoes[blobs], [2 * cells + 1 for cells in margin], axes=axes))
+    return grown(echoes[blobs], margin) if echoes.any() else None
+
+
+def grown(cells: Flags, margin: tuple[int, ...]) -> Flags:
+    """These cells, and all within `margin` of them along the last axes."""
+    return np.asarray(ndimage.maximum_filter(cells, [2 * half + 1 for half in margin], axes=range(-len(margin), 0)))
 
 
 def _too_bright(histogram: Histogram) -> float:
@@ -52,7 +75,7 @@ def _too_bright(histogram: Histogram) -> float:
     in all strengths, make it flatter than that.
     """
     tail = (histogram.survival <= BODY) & (histogram.survival * histogram.cells > FEWEST_BRIGHT - 0.5)
-    slope = min(1.0, 1.3 / histogram.width)  # A very wide law takes longer to get steep.
+    slope = np.clip(1.3 / histogram.width, 0.55, 1.0)  # A wide law is slow to steepen, but echoes widen it too.
     lift = np.log(histogram.survival[tail]) + slope * EDGES[tail]
     return float(EDGES[tail][lift > np.minimum.accumulate(lift) + math.log(EXCESS)].min(initial=np.inf))
 

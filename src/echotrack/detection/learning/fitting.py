@@ -68,6 +68,8 @@ def _region(ratios: Ratios, histogram: Histogram, inside: Flags | bool, cells: i
     zeros = np.count_nonzero(ratios.power[(*some[:-1], some[-1] - 1)] <= ratios.floor) / (len(some[0]) + FEWEST_CELLS)
 
     tail = fit_tail(histogram, clump, references, math.prod(shape[-ratios.window.ndim :]))
+    if tail.spikes.any() and ratios.leave_trails(inside & (ratios.log_ratio > histogram.exceeded_by(0.01))):
+        tail = tail._replace(spikes=0 * tail.spikes, target_share=tail.target_share + tail.spikes.sum())
     log_ratio = _quantiles(histogram, tail, zeros)
     return Region(
         ratio_db=tuple(np.round(log_ratio * DECIBELS, 3)),

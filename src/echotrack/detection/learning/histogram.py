@@ -35,12 +35,12 @@ class Histogram:
 
 
 def histograms(log_ratio: NDArray[np.float32], labels: NDArray[np.uint8] | None = None) -> list[Histogram]:
-    """One histogram for each label, without NaN and −∞. `labels` is shaped like the last axes of `log_ratio`."""
+    """The histogram of all cells, then of each label from 1 up, without NaN and −∞. `labels` spans the last axes."""
     flat = np.zeros(log_ratio.shape[-1], np.uint8) if labels is None else labels.ravel()
     counts = np.zeros((int(flat.max(initial=0)) + 1, BINS), np.int64)
     if log_ratio.size:
         _count(np.ascontiguousarray(log_ratio).reshape(-1, flat.size), np.array(flat), counts)
-    return [Histogram(row) for row in counts]
+    return [Histogram(row) for row in (counts.sum(axis=0), *counts[1:])]
 
 
 @kernel

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from echotrack.aliases import Array, Floats
+from echotrack.aliases import Array, Flags, Floats
 from echotrack.detection import sliding
 from echotrack.detection.learning import echoes
 from echotrack.detection.learning.correlation import scattered
@@ -12,6 +12,8 @@ from echotrack.detection.statistics import Statistic
 from echotrack.detection.window import Window
 
 PEELS = 4
+FASTEST = (1, 3)  # rows and columns from one time to the next, along a trail
+TRAILING = 0.15  # of the cells, beyond chance
 REPEATS = 8  # of a value among a few thousand, for it to be a step of a quantiser
 BLUR = 0.36  # of a step: the deviation that smooths the teeth away
 
@@ -24,6 +26,8 @@ class Ratios:
 
     def __init__(self, power: Array, window: Window, statistic: Statistic, bias: Floats | None = None) -> None:
         self.power, self.window, self.statistic, self.bias = power, window, statistic, bias
+        # Time runs over the frames or, where a 1-D window has only a few of those, over the rows.
+        self.time_axis = int(window.ndim == 1 and len(power) < min(echoes.WATCH, power.shape[1]))
         self.level, self.references = sliding.level(power, window, statistic, skip_zeros=True)
         if bias is not None:
             self.level *= np.exp(bias)
@@ -43,15 +47,23 @@ class Ratios:
         return [self.histogram] if labels is None else histograms(self.log_ratio, labels)
 
     def without_echoes(self, labels: NDArray[np.uint8] | None = None) -> "Ratios":
-        """The same with the extended echoes missing. Taking out the strong ones lays the weaker ones bare."""
+        """The same with extended and lasting echoes missing. Taking out the strong ones lays the weaker ones bare."""
         ratios, guards = self, (0,) * (2 - self.window.ndim) + self.window.guard
         margin = tuple(max(1, guard // 2) for guard in guards)
         for _ in range(PEELS):
             found = echoes.extended(ratios.log_ratio, ratios.by_region(labels), 0 if labels is None else labels, margin)
+            if found is None:
+                found = echoes.lasting(ratios.log_ratio, self.time_axis, labels, margin)
             if found is None or np.count_nonzero(np.isfinite(ratios.log_ratio) > found) < self.histogram.cells / 20:
                 break
             ratios = Ratios(np.where(found, np.nan, ratios.power), self.window, self.statistic, self.bias)
         return ratios
+
+    def leave_trails(self, high: Flags) -> bool:
+        """Whether these cells follow each other from one time to the next, as targets do and spikes do not."""
+        times = np.moveaxis(high, self.time_axis, 0)
+        near = echoes.grown(times[:-1], FASTEST[-self.window.ndim :])
+        return bool(times[1:].any() and near[times[1:]].mean() > near.mean() + TRAILING)
 
 
 def _dither(log_ratio: NDArray[np.float32], power: Array, cells: Array, references: int) -> None:

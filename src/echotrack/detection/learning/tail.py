@@ -121,9 +121,9 @@ def fit_tail(histogram: Histogram, clumping: float, references: float, span: int
         shares = fit.targets / max(independent, 1)
         if fit.cost + ladder.penalty < best.cost and not (ladder.fine and shares.sum() > MOST_FINE):
             best, rungs = fit._replace(cost=fit.cost + ladder.penalty), means
-            like_speckle = ladder.steadiness == 1 and width > ONE_LOOK
+            like_spikes = ladder.steadiness == 1 and width > ONE_LOOK and fit.targets.sum() > MOST_TARGETS
             heights, most = rungs - exceeded_by(1e-4, parameters), max(DENSEST, MOST_TARGETS / max(span, 1))
-            spikes = _spikes(shares, heights, most) if like_speckle else np.zeros_like(shares)
+            spikes = _spikes(shares, heights, most) if like_spikes else np.zeros_like(shares)
     target_share = min(best.targets.sum() / max(independent, 1) - spikes.sum(), 1)
     return Tail(median, width, best.parameters, evidence.covariance(best), target_share, spikes, rungs)
 

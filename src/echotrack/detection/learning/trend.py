@@ -14,6 +14,7 @@ MOST_LINES, MOST_CELLS = 512, 2**17  # behind a profile
 STEEPEST = 4.5  # the power of range: the radar equation's, and some slack
 STEP = 0.1  # widths: 0.4 dB in noise
 SIGNIFICANT = 3.5  # times the scatter, which is a profile's usual distance from its trend
+FLANK = 2  # rows
 LUMPY = 1.2  # widths of scatter, in a row of echoes. Speckle has 0.7.
 
 
@@ -50,7 +51,8 @@ def _bias_in_ridges(ratios: Ratios) -> Floats:
         return np.zeros(1)
     bias, usual = np.zeros(frames.shape[1:]), ratios.histogram.exceeded_by(np.linspace(0.25, 0.75, 9)).mean()
     bright = frames[..., : reach // 2 + 2] > usual + ratios.histogram.width
-    for row in np.flatnonzero(bright.mean(axis=(0, 2)) > 0.75):
+    # A ridge's flanks are too faint to show in so few cells.
+    for row in np.flatnonzero(ndimage.maximum_filter(bright.mean(axis=(0, 2)) > 0.75, 2 * FLANK + 1, mode="wrap")):
         trend, scatter = _trend(_profile(np.exp(frames[:, row])), reach)
         if scatter < LUMPY * ratios.histogram.width:
             trend[reach:] = np.fmin.accumulate(trend[reach:])
@@ -79,6 +81,10 @@ def _trend(gappy: Floats, reach: int) -> tuple[Floats, float]:
     # The peak at the start is put back, as far as clutter could climb to it over the noise. An echo is steeper.
     for cell in reversed(range(min(2 * reach, len(trend) - 1))):
         excess = max(np.expm1(trend[cell + 1 : cell + 4].max() - floor), scatter) * (1 + 1 / (cell + 0.5)) ** STEEPEST
+        # Unless it falls from the first cell on, clutter still shows at twice the range. A near target does not.
+        far = min(2 * cell + 3, len(trend) - 1)
+        shown = np.expm1(trend[far] - floor - 2 * scatter) * ((far + 0.5) / (cell + 0.5)) ** STEEPEST
+        excess = min(excess, max(shown, np.expm1(profile[0] - floor + 2 * scatter), 0))
         trend[cell] = max(trend[cell], min(profile[cell], floor + np.log1p(excess)))
     # So are dips, which are never echoes.
     result[np.isfinite(gappy)] = np.minimum(trend, ndimage.maximum_filter(profile, 3) + 2 * scatter)
