@@ -38,7 +38,7 @@ def _bias_along(axis: int, ratios: Ratios) -> Floats:
     strip = np.moveaxis(np.tile(np.exp(trend), (*2 * across + 1, 1)), -1, axis)
     level = np.moveaxis(sliding.level(strip, window, ratios.statistic)[0], axis, -1)[*across]
     short = np.nan_to_num(trend - np.log(level))
-    sharp = ndimage.median_filter(short, 5) > max(ratios.histogram.width, SIGNIFICANT * scatter)
+    sharp = _running_median(short, 2) > max(ratios.histogram.width, SIGNIFICANT * scatter)
     short *= ndimage.maximum_filter(sharp, 2 * reach + 1)
     return np.asarray(short if axis == -1 else short[:, None])
 
@@ -76,7 +76,7 @@ def _trend(gappy: Floats, reach: int) -> tuple[Floats, float]:
     profile, result = gappy[np.isfinite(gappy)], gappy.copy()
     if not profile.size:
         return result, 0.0
-    trend = ndimage.median_filter(profile, 4 * reach + 1, mode="mirror")
+    trend = _running_median(profile, 2 * reach)
     scatter, floor = float(np.median(np.abs(profile - trend))), trend[: 4 * reach].min()
     # The peak at the start is put back, as far as clutter could climb to it over the noise. An echo is steeper.
     for cell in reversed(range(min(2 * reach, len(trend) - 1))):
@@ -89,3 +89,8 @@ def _trend(gappy: Floats, reach: int) -> tuple[Floats, float]:
     # So are dips, which are never echoes.
     result[np.isfinite(gappy)] = np.minimum(trend, ndimage.maximum_filter(profile, 3) + 2 * scatter)
     return result, scatter
+
+
+def _running_median(values: Floats, reach: int) -> Floats:
+    """Mirrored here, because SciPy 1.15 writes past the end of a line that is shorter than its window."""
+    return np.asarray(ndimage.median_filter(np.pad(values, reach, "reflect"), 2 * reach + 1)[reach:-reach])
