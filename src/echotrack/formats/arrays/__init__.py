@@ -59,6 +59,7 @@ def _in_memory(source: Any) -> dict[str, Variable]:
         return {"frames": Variable.of(source)}
     found = {name: Variable.of(value) for name, value in source.attrs.items() if isinstance(value, str | int | float)}
     for name, item in source.variables.items():
-        values = item.to_index().tz_convert(None) if getattr(item.dtype, "tz", None) else item
+        zoned = getattr(source.indexes.get(name, item).dtype, "tz", None)
+        values = item.to_index().tz_convert(None) if zoned else item
         found[str(name)] = Variable.of(values, tuple(map(str, item.dims)), item.attrs)
     return found
