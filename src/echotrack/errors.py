@@ -23,6 +23,15 @@ def naming(source: object) -> Iterator[None]:
 
 
 @contextmanager
+def writing(place: object) -> Iterator[None]:
+    """Say where the block could not write, and why."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"cannot write to {place}: {error.strerror or error}") from error
+
+
+@contextmanager
 def damaged(what: str) -> Iterator[None]:
     """Blame the file for what fails in the block. Parsers meet bad bytes with errors of nearly every kind."""
     try:

@@ -9,7 +9,7 @@ import tomli_w
 
 from echotrack.detection.learning import LearntClutter
 from echotrack.detection.statistics import BUILT_IN
-from echotrack.errors import InputError, refuse_unknown
+from echotrack.errors import InputError, refuse_unknown, writing
 
 FORMAT = 1
 SETTINGS = ("pfa", "train", "guard", "wrap", "scale", "statistic", "clutter")
@@ -41,10 +41,9 @@ def write(saved: dict[str, Any], path: str | PathLike[str]) -> None:
     target = Path(path).resolve()
     draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
-        draft.write_text(tomli_w.dumps(saved), encoding="utf-8")
-        draft.replace(target)
-    except OSError as error:
-        raise InputError(f"cannot write to {path}: {error.strerror}") from error
+        with writing(path):
+            draft.write_text(tomli_w.dumps(saved), encoding="utf-8")
+            draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
 

@@ -77,9 +77,9 @@ def _turn_of_beam(found: Detections) -> float:
     in_turn = np.arange(len(found.time) - STEPS) + np.arange(STEPS + 1)[:, None]
     if _straight(found.position[in_turn, :2]).mean() > 0.75:
         return 0.0  # The azimuth of one moving object advances too.
-    steps = np.diff(found.time)
+    steps, advances = np.diff(found.time), np.diff(_azimuth(found))
     for direction in 1, -1:
-        angles = direction * np.diff(_azimuth(found)) % (2 * math.pi)
+        angles = direction * advances % (2 * math.pi)
         rate = np.median(angles[steps > 0] / steps[steps > 0])
         errors = np.abs(wrap(angles - rate * steps))
         if errors.sum() < 2 * SAME_RATE * np.minimum(rate * steps, 1).sum():

@@ -6,7 +6,7 @@ import sys
 import numpy as np
 
 from echotrack.aliases import Array, Flags
-from echotrack.detection.learning.correlation import HIGH, scattered
+from echotrack.detection.learning.correlation import HIGH, scattered_cells
 from echotrack.detection.learning.ratios import Ratios
 from echotrack.detection.learning.splitting import SHARES, Part
 
@@ -100,8 +100,7 @@ class Candidate:
 
 
 def _quantile(strip: Array, rank: float) -> float:
-    cells = strip.flat[scattered(strip.size, 1000)]
-    cells = cells[(cells > 0) & (cells < np.inf)]
+    cells = scattered_cells(strip, 1000)
     return float(np.quantile(cells, rank)) if cells.size else sys.float_info.min
 
 

@@ -76,6 +76,12 @@ def scattered(size: int, count: int) -> Integers:
     return ((steps + steps * math.sqrt(2) % 1) * (size / count)).astype(np.intp)
 
 
+def scattered_cells(power: Array, count: int) -> Array:
+    """Of at most `count` scattered cells, those that are positive and finite."""
+    cells = power.flat[scattered(power.size, count)]
+    return np.asarray(cells[(cells > 0) & (cells < np.inf)])
+
+
 def clumping(log_ratio: NDArray[np.float32], histogram: Histogram) -> float:
     """How many cells count as one: the variance of the number of high cells in a tile, over that if independent."""
     rows, columns = log_ratio.shape[-2:]

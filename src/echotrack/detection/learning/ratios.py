@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from echotrack.aliases import Array, Flags, Floats
 from echotrack.detection import sliding
 from echotrack.detection.learning import echoes
-from echotrack.detection.learning.correlation import scattered
+from echotrack.detection.learning.correlation import scattered_cells
 from echotrack.detection.learning.histogram import Histogram, histograms
 from echotrack.detection.statistics import Statistic
 from echotrack.detection.window import Window
@@ -34,8 +34,7 @@ class Ratios:
         with np.errstate(all="ignore"):
             ratio = np.divide(power, self.level)
             self.log_ratio = np.log(ratio, out=ratio).astype(np.float32, copy=False)
-        cells = power.flat[scattered(power.size, 2**12)]
-        cells = cells[(cells > 0) & (cells < np.inf)]
+        cells = scattered_cells(power, 2**12)
         _dither(self.log_ratio, power, np.log(cells), window.size)
         # Where most cells are clipped at a floor, they say nothing of the law's shape, just as zeros do.
         self.floor = cells.min() if cells.size and np.median(cells) == cells.min() else 0

@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from echotrack.errors import InputError
+from echotrack.errors import InputError, writing
 from echotrack.formats.output import swap
 
 RECORD = ".echotrack.json"
@@ -21,7 +21,7 @@ def check_output(
     directory: Path, names: Iterable[str], inputs: Collection[Path] = (), settings: Path | None = None
 ) -> None:
     """Refuse now, before long work, if `output_folder` would refuse to write files of these names."""
-    with _writing(directory := directory.expanduser()):
+    with writing(directory := directory.expanduser()):
         nearest = next(path for path in (directory.absolute(), *directory.absolute().parents) if os.path.lexists(path))
         if not nearest.is_dir():
             raise InputError(f"{nearest} is not a folder, so the output cannot go there")
@@ -53,7 +53,7 @@ def output_folder(directory: Path, inputs: Collection[Path] = (), settings: Path
     check_output(directory := directory.expanduser(), ())
     made = [path for path in (directory, *directory.parents) if not path.exists()]
     try:
-        with _writing(directory), swap.staging(directory) as staging:
+        with writing(directory), swap.staging(directory) as staging:
             yield staging
             old = _replaceable(directory, inputs, settings)
             names = sorted(path.name for path in staging.iterdir())
@@ -67,14 +67,6 @@ def output_folder(directory: Path, inputs: Collection[Path] = (), settings: Path
         for path in made:
             with suppress(OSError):  # It goes only if nothing came of it.
                 path.rmdir()
-
-
-@contextmanager
-def _writing(directory: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise InputError(f"cannot write to {directory}: {error.strerror or error}") from error
 
 
 def _digest(path: Path) -> str:

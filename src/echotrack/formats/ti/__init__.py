@@ -11,7 +11,7 @@ from echotrack.files import matching, radar_text
 from echotrack.formats.described import described
 from echotrack.formats.ti.capture import Capture, parts, stem
 from echotrack.formats.ti.settings import parse_setup
-from echotrack.formats.ti.setup import Setup
+from echotrack.formats.ti.setup import Profile, Setup
 from echotrack.options import FrameOptions
 from echotrack.radar.chirps import ChirpRecording, Signal
 from echotrack.radar.recording import Recording
@@ -47,7 +47,7 @@ def read(path: Path, options: FrameOptions) -> Recording:
         shape = (loops, len(transmitters) * len(setup.receivers), profile.samples)
         dtype = np.dtype(np.complex64 if capture.is_complex else np.int16)
         stack = Stack(capture, size // capture.frame_bytes, shape, dtype, files=(*capture.files, config))
-        board = _usual_board(setup, transmitters)
+        board = _usual_board(setup, profile, transmitters)
         signal: Signal = "beat and image" if setup.adc_format == 2 else "beat"
         recording = ChirpRecording(
             stack, described(filled, {"antennas": board}), signal, (transmitters, setup.receivers)
@@ -68,10 +68,10 @@ def read(path: Path, options: FrameOptions) -> Recording:
     return recording
 
 
-def _usual_board(setup: Setup, transmitters: list[int]) -> str:
+def _usual_board(setup: Setup, profile: Profile, transmitters: list[int]) -> str:
     if setup.antenna_on_package:
         return "xwr6843aop"
-    if setup.sequence()[0].start_frequency < 70e9:
+    if profile.start_frequency < 70e9:
         return "xwr6843isk"
     return "xwr1642boost" if max(transmitters) < 2 else "xwr1843boost"
 
